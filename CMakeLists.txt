@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.18)
+project(hetero_boost LANGUAGES NONE)
+
+# The kernel is optional: without it the package runs on gmpy2, and says so when it trains.
+if(DEFINED ENV{CXX})
+  separate_arguments(compiler UNIX_COMMAND "$ENV{CXX}")
+  list(GET compiler 0 compiler)
+  find_program(named_compiler "${compiler}")
+endif()
+if(NOT DEFINED ENV{CXX} OR named_compiler)
+  include(CheckLanguage)
+  check_language(CXX)
+endif()
+if(CMAKE_CXX_COMPILER)
+  enable_language(CXX)
+  find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+endif()
+if(NOT Python_FOUND
+   OR NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang"
+   OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  message(WARNING "No kernel: it needs x86-64, GCC or Clang, and Python's headers.")
+  return()
+endif()
+
+find_package(nanobind CONFIG REQUIRED)
+set(kernel crypto/kernel)
+nanobind_add_module(_kernel NOMINSIZE
+  ${kernel}/binding.cpp ${kernel}/avx2.cpp ${kernel}/ifma.cpp ${kernel}/emulated.cpp)
+# The AVX2 lanes rely on exact IEEE rounding.
+target_compile_options(_kernel PRIVATE -Wall -Wextra -Wno-psabi -fno-fast-math)
+set_source_files_properties(${kernel}/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+set_source_files_properties(${kernel}/ifma.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512ifma")
+
+option(SANITIZE "Build the kernel with ASan and UBSan" OFF)
+if(SANITIZE)
+  target_compile_options(_kernel PRIVATE -g -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_link_options(_kernel PRIVATE -fsanitize=address,undefined)
+endif()
+install(TARGETS _kernel LIBRARY DESTINATION hetero_crypto)

@@ -1,0 +1,56 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+BUILD := pyproject.toml constraints.txt CMakeLists.txt $(wildcard crypto/kernel/*)
+
+.PHONY: demo test lint proto sanitize bench bench-quick
+
+demo: $(VENV)/installed
+	$(BIN)/hetero-boost demo
+
+test: $(VENV)/installed-test
+	$(BIN)/pytest -q -n 2
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror crypto/kernel/*
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+proto: $(VENV)/installed-dev
+	$(BIN)/python -m grpc_tools.protoc -Itransfer --python_out=transfer --pyi_out=transfer \
+		hetero_transfer/wire.proto
+	$(BIN)/python -m grpc_tools.protoc -Itransfer -I. --python_out=. --pyi_out=. \
+		hetero_boost/messages.proto
+
+# The kernel's tests under ASan and UBSan, in an environment of their own. Needs GCC.
+sanitize:
+	$(PYTHON) -m venv build/sanitize
+	build/sanitize/$(INSTALL:$(VENV)/%=%) -Ccmake.define.SANITIZE=ON '.[test]'
+	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 build/sanitize/bin/pytest -q --timeout=1800 $(SANITIZED)
+SANITIZED ?= tests/crypto
+
+bench: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/bench.py $(WORKLOADS)
+
+bench-quick: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/bench.py --quick $(WORKLOADS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'pip>=23.1'
+
+$(VENV)/installed: $(BUILD) | $(BIN)/python
+	$(INSTALL) -e .
+	@touch $@
+
+$(VENV)/installed-test: $(BUILD) | $(BIN)/python
+	$(INSTALL) -e '.[test]'
+	@touch $(VENV)/installed $@
+
+$(VENV)/installed-dev: $(BUILD) | $(BIN)/python
+	$(INSTALL) -e '.[test,dev]'
+	@touch $(VENV)/installed $(VENV)/installed-test $@

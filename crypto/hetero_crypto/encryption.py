@@ -1,0 +1,64 @@
+"""Encryption for the key's owner: (1 + m n) h^x, for a random n-th power h and x uniform mod λ."""
+
+import secrets
+
+import gmpy2
+import numpy as np
+
+from hetero_crypto import slots
+from hetero_crypto.numbers import Bytes, uniform
+from hetero_crypto.paillier import PrivateKey
+from hetero_crypto.powers import fixed_base
+from hetero_crypto.ring import Residues, multiply
+
+
+class Masks:
+    """Randomness for some ciphertexts. It can be used once."""
+
+    def __init__(self, residues: Residues) -> None:
+        self._unused = [residues]
+
+    def spend(self) -> Residues:
+        try:
+            return self._unused.pop()
+        except IndexError:
+            raise RuntimeError("this randomness has been used") from None
+
+
+class Encryptor:
+    def __init__(self, key: PrivateKey, uses: int) -> None:
+        """`uses` is about how many ciphertexts will be made; it sizes the tables."""
+        self._key = key
+        n, (p, q) = key.public.n, key.primes
+        r = 1 + secrets.randbelow(n - 1)
+        self._tables = [
+            fixed_base(ring, gmpy2.powmod(r, n, ring.root**2), uses) for ring in key.rings
+        ]
+        self._crt = [int(gmpy2.invert(b * b, a * a)) * b * b for a, b in ((p, q), (q, p))]
+
+    def masks(self, count: int) -> Masks:
+        """The costly part, which needs no data."""
+        exponents = draw_exponents(self._key, count)
+        halves = [t.ring.store(t(x)) for t, x in zip(self._tables, exponents, strict=True)]
+        return Masks(self._key.public.ring.load(np.stack(halves, axis=1), self._crt))
+
+    def encrypt(self, masks: Masks, values: slots.Values, slot_bits: int) -> Bytes:
+        """One ciphertext per row of values."""
+        n, ring = self._key.public.n, self._key.public.ring
+        if values.shape[1] > slots.capacity(n.bit_length(), slot_bits):
+            raise OverflowError("too many slots for this key")
+        biased = slots.encode(values, slot_bits)
+        digits = np.zeros((len(values), 2, biased.shape[1]), np.uint8)
+        digits[:, 0, 0], digits[:, 1] = 1, biased
+        plain = ring.load(digits, [1 - slots.bias(values.shape[1], slot_bits) * n, n])
+        return ring.store(multiply(ring, [plain, masks.spend()]))
+
+
+def draw_exponents(key: PrivateKey, count: int) -> tuple[Bytes, Bytes]:
+    """The remainders, modulo p - 1 and q - 1, of exponents uniform modulo λ.
+
+    As gcd(p - 1, q - 1) = 2, those are exactly the pairs of equal parity, each once.
+    """
+    for_p, for_q = (uniform(prime - 1, count) for prime in key.primes)
+    for_q[:, 0] = for_q[:, 0] & 0xFE | for_p[:, 0] & 1
+    return for_p, for_q

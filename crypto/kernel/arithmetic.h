@@ -1,0 +1,301 @@
+// Arithmetic modulo N^2 on independent numbers side by side, one per vector lane.
+//
+// A lane type L supplies:
+//   kLanes, kBits, kMaxLimbs   how many numbers, the limb width, the longest exact column
+//   Words                      a vector of unsigned 64-bit integers
+//   Limb, limb(), words()      a vector of limbs as the multiplier wants them, and conversions
+//   Sum                        add(a, b) accumulates a * b; the total is low() + high() * 2^kBits,
+//                              where low() < 2^60 and high() may be negative, in two's complement
+//   Step                       one Montgomery step: multiplier(t) is the limb m for which 2^kBits
+//                              divides t + m * n[0], and carry(t, m) is that quotient
+#pragma once
+#include "kernel.h"
+#include <cstring>
+
+namespace { // each lane type's file gets its own copy, built for its own instruction set
+
+template <class L> class Ring {
+  using Words = typename L::Words;
+  using Limb = typename L::Limb;
+  using Sum = typename L::Sum;
+  static constexpr int kLanes = L::kLanes, kBits = L::kBits;
+  static constexpr uint64_t kMask = (uint64_t{1} << kBits) - 1;
+  struct Pair {
+    Limb at[kMaxLimbs][2];
+  };
+
+  const Modulus &modulus;
+  const int limbs;
+  const size_t width; // words in a residue
+  const typename L::Step step;
+  Limb n[kMaxLimbs];
+
+  explicit Ring(const Modulus &m)
+      : modulus(m), limbs(m.limbs), width(2 * size_t(m.limbs)), step(m.n[0], m.inverse) {
+    for (int i = 0; i < limbs; i++)
+      n[i] = L::limb(Words{} + m.n[i]);
+  }
+
+  // x = x y / R mod N^2, column by column. With x0 y0 + m N = u R,
+  //     x y / R = u + N * (x0 y1 + x1 y0 - m) / R   (mod N^2),
+  // and the bracket is reduced modulo N in the same pass. It is kept positive by writing -m as
+  // (R - 1 - m) + bias. Halves below 9 N give halves below 2 N, as R >= 256 N: nothing to subtract.
+  template <bool kSquare> __attribute__((noinline)) void multiply(Pair &x, const Pair &y) const {
+    Pair m;
+    Words carry0{}, carry1{}, low0, low1;
+    const auto column = [&](long first, long last) __attribute__((always_inline)) {
+      Sum x0y0, x0y1, x1y0, m0n, m1n;
+#pragma GCC unroll 1
+      for (long i = first, j = last; i <= last; i++, j--) {
+        m0n.add(m.at[i][0], n[j]);
+        m1n.add(m.at[i][1], n[j]);
+        x0y0.add(x.at[i][0], y.at[j][0]);
+        x0y1.add(x.at[i][0], y.at[j][1]);
+        if (!kSquare)
+          x1y0.add(x.at[i][1], y.at[j][0]);
+      }
+      const Sum &other = kSquare ? x0y1 : x1y0;
+      low0 = x0y0.low() + m0n.low() + carry0;
+      low1 = x0y1.low() + other.low() + m1n.low() + carry1;
+      carry0 = x0y0.high() + m0n.high();
+      carry1 = x0y1.high() + other.high() + m1n.high();
+    };
+    for (long k = 0; k < limbs; k++) { // choose the limbs of m that clear the low columns
+      m.at[k][0] = m.at[k][1] = Limb{};
+      column(0, k);
+      const Words m0 = step.multiplier(low0);
+      low1 += (kMask + modulus.bias[k]) - m0;
+      m.at[k][0] = L::limb(m0);
+      m.at[k][1] = L::limb(step.multiplier(low1));
+      carry0 += step.carry(low0, m.at[k][0]);
+      carry1 += step.carry(low1, m.at[k][1]);
+    }
+    for (long k = 0; k < limbs; k++) { // later columns no longer read limb k of x or y
+      column(k + 1, limbs - 1);
+      x.at[k][0] = L::limb(low0 & kMask);
+      x.at[k][1] = L::limb(low1 & kMask);
+      carry0 += low0 >> kBits;
+      carry1 += low1 >> kBits;
+    }
+  }
+
+  void gather(Pair &x, const uint64_t *const *rows) const {
+    for (size_t i = 0; i < width; i++) {
+      Words words;
+      for (int lane = 0; lane < kLanes; lane++)
+        words[lane] = rows[lane][i];
+      x.at[i / 2][i % 2] = L::limb(words);
+    }
+  }
+
+  void broadcast(Pair &x, const uint64_t *row) const {
+    for (size_t i = 0; i < width; i++)
+      x.at[i / 2][i % 2] = L::limb(Words{} + row[i]);
+  }
+
+  void put(Pair &x, int lane, const uint64_t *row) const {
+    for (size_t i = 0; i < width; i++)
+      x.at[i / 2][i % 2][lane] = L::limb(Words{} + row[i])[0];
+  }
+
+  void take(const Pair &x, int lane, uint64_t *row) const {
+    for (size_t i = 0; i < width; i++)
+      row[i] = L::words(x.at[i / 2][i % 2])[lane];
+  }
+
+  void prefetch(const uint64_t *row) const {
+    for (size_t i = 0; i < width + 7; i += 8)
+      __builtin_prefetch(row + (i < width ? i : width - 1), 0, 2);
+  }
+
+  // The item that a lane works on. Lanes past the end of the batch repeat its last item.
+  static size_t item(size_t start, int lane, size_t count) {
+    return start + lane < count ? start + lane : count - 1;
+  }
+
+  static uint64_t read_limb(const uint8_t *bytes, size_t size, int limb) {
+    const size_t bit = size_t(limb) * kBits, at = bit / 8;
+    uint64_t word = 0;
+    if (at + 8 <= size)
+      memcpy(&word, bytes + at, 8);
+    else if (at < size)
+      memcpy(&word, bytes + at, size - at);
+    return word >> (bit % 8) & kMask;
+  }
+
+  // Writes a number below 2 N^2, given in limbs, as its remainder in little-endian bytes.
+  void write_reduced(const Words *number, int lane, uint8_t *bytes, size_t size) const {
+    size_t top = width - 1;
+    while (top > 0 && number[top][lane] == modulus.square[top])
+      top--;
+    const uint64_t subtract = number[top][lane] >= modulus.square[top] ? kMask : 0;
+    uint8_t buffer[2 * kMaxLimbs * 8];
+    uint64_t borrow = 0, pending = 0;
+    for (size_t i = 0; i < width; i++) {
+      const uint64_t difference = number[i][lane] - (modulus.square[i] & subtract) - borrow;
+      const size_t bit = i * kBits;
+      borrow = difference >> 63;
+      pending |= (difference & kMask) << (bit % 8);
+      memcpy(buffer + bit / 8, &pending, 8);
+      pending >>= (bit % 8 + kBits) / 8 * 8;
+    }
+    memcpy(bytes, buffer, size);
+  }
+
+public:
+  // out[k] = the sum over d of digits[k][d] * weights[d]. A digit is below R and a weight's halves
+  // are below N, so each term's halves are at most 2 N + 1, and four terms stay below 9 N.
+  static void load(const Modulus &modulus, const uint8_t *digits, size_t count, size_t per_number,
+                   size_t digit_bytes, const uint64_t *weights, uint64_t *out) {
+    const Ring ring(modulus);
+    Pair total, term, weight;
+    for (size_t start = 0; start < count; start += kLanes) {
+      for (int i = 0; i < ring.limbs; i++)
+        total.at[i][0] = total.at[i][1] = Limb{};
+      for (size_t d = 0; d < per_number; d++) {
+        for (int i = 0; i < ring.limbs; i++) {
+          Words words;
+          for (int lane = 0; lane < kLanes; lane++) {
+            const size_t digit = item(start, lane, count) * per_number + d;
+            words[lane] = read_limb(digits + digit * digit_bytes, digit_bytes, i);
+          }
+          term.at[i][0] = L::limb(words);
+          term.at[i][1] = Limb{};
+        }
+        ring.broadcast(weight, weights + d * ring.width);
+        ring.multiply<false>(term, weight);
+        for (int half = 0; half < 2; half++) {
+          Words carry{};
+          for (int i = 0; i < ring.limbs; i++, carry >>= kBits) {
+            carry += L::words(total.at[i][half]) + L::words(term.at[i][half]);
+            total.at[i][half] = L::limb(carry & kMask);
+          }
+        }
+      }
+      for (int lane = 0; lane < kLanes && start + lane < count; lane++)
+        ring.take(total, lane, out + (start + lane) * ring.width);
+    }
+  }
+
+  // out[k] = source[k] as an integer in [0, N^2). Dividing by R leaves x0 <= N and x1 <= N + 1.
+  static void store(const Modulus &modulus, const uint64_t *source, size_t count, size_t bytes,
+                    uint8_t *out) {
+    const Ring ring(modulus);
+    const uint64_t plain_one[2 * kMaxLimbs] = {1};
+    Pair x, unit;
+    ring.broadcast(unit, plain_one);
+    for (size_t start = 0; start < count; start += kLanes) {
+      const uint64_t *rows[kLanes];
+      for (int lane = 0; lane < kLanes; lane++)
+        rows[lane] = source + item(start, lane, count) * ring.width;
+      ring.gather(x, rows);
+      ring.multiply<false>(x, unit);
+      Words number[2 * kMaxLimbs], carry{};
+      for (int column = 0; column < 2 * ring.limbs; column++) {
+        Sum x1n;
+        const int first = column < ring.limbs ? 0 : column - ring.limbs + 1;
+        for (int i = first; i <= column - first; i++)
+          x1n.add(x.at[i][1], ring.n[column - i]);
+        carry += x1n.low() + (column < ring.limbs ? L::words(x.at[column][0]) : Words{});
+        number[column] = carry & kMask;
+        carry = x1n.high() + (carry >> kBits);
+      }
+      for (int lane = 0; lane < kLanes && start + lane < count; lane++)
+        ring.write_reduced(number, lane, out + (start + lane) * bytes, bytes);
+    }
+  }
+
+  // out[k] = the product of source[index[i]] for i in [offsets[k], offsets[k + 1]).
+  // A lane that ends its list starts the next one, so lists may differ in length.
+  static void products(const Modulus &modulus, const uint64_t *source, const int64_t *index,
+                       const int64_t *offsets, size_t count, uint64_t *out) {
+    const Ring ring(modulus);
+    const auto row = [&](int64_t i) { return source + size_t(index[i]) * ring.width; };
+    Pair x, y;
+    ring.broadcast(x, modulus.one);
+    size_t next = 0, list[kLanes] = {};
+    int64_t at[kLanes] = {}, end[kLanes] = {};
+    for (;;) {
+      const uint64_t *rows[kLanes];
+      bool busy = false;
+      for (int lane = 0; lane < kLanes; lane++) {
+        for (; at[lane] == end[lane] && next < count; next++) {
+          const int64_t first = offsets[next], length = offsets[next + 1] - first;
+          for (int64_t i = first + length; i < first + length + 2 && i < offsets[count]; i++)
+            ring.prefetch(row(i));
+          if (length < 2) {
+            memcpy(out + next * ring.width, length ? row(first) : modulus.one, 8 * ring.width);
+            continue;
+          }
+          ring.put(x, lane, row(first));
+          list[lane] = next, at[lane] = first + 1, end[lane] = first + length;
+        }
+        busy |= at[lane] < end[lane];
+        rows[lane] = at[lane] < end[lane] ? row(at[lane]) : modulus.one;
+      }
+      if (!busy)
+        return;
+      ring.gather(y, rows);
+      for (int lane = 0; lane < kLanes; lane++)
+        if (at[lane] + 1 < end[lane])
+          ring.prefetch(row(at[lane] + 1));
+      ring.multiply<false>(x, y);
+      for (int lane = 0; lane < kLanes; lane++)
+        if (at[lane] < end[lane] && ++at[lane] == end[lane])
+          ring.take(x, lane, out + list[lane] * ring.width);
+    }
+  }
+
+  // out[k] starts as 1; step s multiplies it by source[index[k][s]], then squares it squarings[s]
+  // times. That covers fixed-base powers, windowed powers to a shared exponent, and packing.
+  static void chains(const Modulus &modulus, const uint64_t *source, const int64_t *index,
+                     const int64_t *squarings, size_t count, size_t steps, uint64_t *out) {
+    const Ring ring(modulus);
+    Pair x, y;
+    for (size_t start = 0; start < count; start += kLanes) {
+      const auto row = [&](int lane, size_t s) {
+        return source + size_t(index[item(start, lane, count) * steps + s]) * ring.width;
+      };
+      for (size_t s = 0; s < steps; s++) {
+        const uint64_t *rows[kLanes];
+        for (int lane = 0; lane < kLanes; lane++)
+          rows[lane] = row(lane, s);
+        ring.gather(s ? y : x, rows);
+        for (int lane = 0; lane < kLanes && s + 1 < steps; lane++)
+          ring.prefetch(row(lane, s + 1));
+        if (s)
+          ring.multiply<false>(x, y);
+        for (int64_t k = 0; k < squarings[s]; k++)
+          ring.multiply<true>(x, x);
+      }
+      for (int lane = 0; lane < kLanes && start + lane < count; lane++)
+        ring.take(x, lane, out + (start + lane) * ring.width);
+    }
+  }
+
+  static uint64_t spin(uint64_t products) {
+    constexpr int kSums = 5, kRun = 30;
+    Words total = Words{} + products;
+    const Limb a = L::limb(total & kMask);
+    for (uint64_t done = 0; done < products; done += kSums * kRun) {
+      Sum sums[kSums];
+      Limb b = a;
+#pragma GCC unroll 1
+      for (int i = 0; i < kRun; i++)
+        for (Sum &sum : sums) {
+          L::hide(b);
+          sum.add(a, b);
+        }
+      for (const Sum &sum : sums)
+        total += sum.low() + sum.high();
+    }
+    return total[0];
+  }
+
+  static constexpr Operations operations() {
+    constexpr int most = L::kMaxLimbs < kMaxLimbs ? L::kMaxLimbs : kMaxLimbs;
+    return {kBits, most, load, store, products, chains, spin};
+  }
+};
+
+} // namespace
