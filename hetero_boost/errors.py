@@ -1,0 +1,39 @@
+"""This party's own mistakes, and what other parties are told of a failure."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from pydantic import ValidationError
+
+
+class InvalidArgument(ValueError):
+    """A setting is wrong."""
+
+
+class DataError(ValueError):
+    """This party's table or model is wrong.
+
+    The message may name cells, ids, columns and paths. Another party is told only `shared`.
+    """
+
+    def __init__(self, message: str, shared: str = "its data cannot be used") -> None:
+        super().__init__(message)
+        self.shared = shared
+
+
+class Refusal(Exception):
+    """A host will not do this job. The guest is told the whole message."""
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    first = [repr(item)[:60] for item in islice(items, most + 1)]
+    return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "extra_forbidden":
+        message = "there is no such setting"
+    place = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
+    return f"{place}: {message[0].lower()}{message[1:]}" if place else message

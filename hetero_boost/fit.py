@@ -1,0 +1,162 @@
+"""The guest's side of training. host_job.py reads the same from the other side."""
+
+import secrets
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from hetero_boost import protocol
+from hetero_boost.booster import Booster, diverged
+from hetero_boost.cache import Cache
+from hetero_boost.callbacks import Callback, Progress, notify
+from hetero_boost.checkpoint import Checkpoint
+from hetero_boost.errors import DataError
+from hetero_boost.job import Job
+from hetero_boost.labelled import Targets
+from hetero_boost.matching import Rows
+from hetero_boost.messages_pb2 import Nothing, Open, StopFlag, Training
+from hetero_boost.metrics import bands
+from hetero_boost.model import Model
+from hetero_boost.plan import Plan, first_model, join_hosts, require_hosts
+from hetero_boost.scorer import Scorer
+from hetero_boost.stopping import Standing
+from hetero_boost.summary import summarise
+from hetero_crypto import backends
+
+
+class Fit:
+    """One attempt at a plan, from its start or from a checkpoint."""
+
+    def __init__(
+        self,
+        job: Job,
+        plan: Plan,
+        resumed: Checkpoint | None,
+        cache: Cache,
+        callbacks: Sequence[Callback],
+        keep: Callable[[Checkpoint], None],
+    ) -> None:
+        self._job, self._plan, self._resumed = job, plan, resumed
+        self._cache, self._callbacks, self._keep = cache, callbacks, keep
+        self._version_id = secrets.token_hex(16)
+        self._base = resumed.kept() if resumed else plan.parent
+        parent_rounds = plan.parent.rounds if plan.parent and plan.warm else 0
+        self._start_round = resumed.start_round if resumed else parent_rounds
+        self._planned = self._start_round + plan.params.rounds
+
+    def run(self) -> Model:
+        job, plan = self._job, self._plan
+        backend = backends.chosen() if job.links else None
+        self._open()
+        rows = [job.match(n, t.ids, plan.params.min_matched) for n, t in enumerate(plan.tables)]
+        with job.phase("fit"):
+            state = self._start(rows)
+            model, left = state.kept(), self._planned - state.model.rounds
+            booster = Booster(job, model, self._scorers[0], self._targets[0], plan.gradients, left)
+            notify(self._callbacks, "train_start", self._progress(state))
+            while not self._stop_flag(state):
+                notify(self._callbacks, "round_start", self._progress(state))
+                model = booster.add_round(state.model)
+                for validation in self._scorers[1:]:
+                    validation.advance(model, model.rounds)
+                state = self._after_round(state, model)
+
+        model = state.kept()
+        notify(self._callbacks, "train_end", self._progress(state, model.rounds))
+        job.each(lambda channel: channel.send(protocol.COMMIT, Nothing()))
+        job.each(lambda channel: channel.receive(protocol.COMMITTED))
+        for scorer in self._scorers:
+            scorer.remember(self._cache, model)
+        summary = summarise(model, state, plan.tables[0], rows[0]) | job.costs()
+        summary |= {"key_bits": plan.params.key_bits if job.links else None, "backend": backend}
+        return model.model_copy(update={"summary": summary})
+
+    def _open(self) -> None:
+        plan, base, resumed, requests = self._plan, self._base, self._resumed, {}
+        done = base.rounds if base and (plan.warm or resumed) else 0
+        if base:
+            require_hosts(base.owners(done), self._job.links)
+        if resumed and resumed.data != plan.digest:
+            raise DataError("the guest's data has changed since the job began; start it afresh")
+        shares = {host.name: host.version_id for host in base.hosts} if base else {}
+        for name, link in self._job.links.items():
+            training = Training(
+                version_id=self._version_id,
+                start_round=done,
+                rounds=self._planned - done,
+                depth=plan.params.depth,
+                bins=plan.params.bins,
+                key_bits=plan.params.key_bits,
+            )
+            if len(plan.tables) > 1:
+                training.validation_dataset = link.validation_dataset or link.dataset
+            requests[name] = Open(
+                task="train", model_id=plan.model_id, share_id=shares.get(name), training=training
+            )
+        self._job.open(requests, plan.id_columns)
+        if resumed and resumed.fingerprints != self._job.fingerprints:
+            raise DataError(
+                "the hosts, or their data, have changed since the job began; start it afresh",
+                "a party's data has changed since the job began",
+            )
+
+    def _start(self, rows: list[Rows]) -> Checkpoint:
+        """Score the tables by a joint prediction with the rounds that are already there."""
+        job, plan, resumed = self._job, self._plan, self._resumed
+        model = resumed.kept() if resumed else first_model(plan, rows[0])
+        self._targets = [Targets(model, *pair) for pair in zip(plan.tables, rows, strict=True)]
+        identity = {
+            "version_id": self._version_id,
+            "hosts": join_hosts(model, self._version_id, job.fingerprints),
+        }
+        model = model.model_copy(update=identity)
+        self._scorers = []
+        for which, labelled in enumerate(plan.tables):
+            scorer = Scorer(job, which, model, labelled.ids, labelled.table, rows[which])
+            scorer.recall(self._cache, model, model.rounds)
+            scorer.advance(model, model.rounds)
+            self._scorers.append(scorer)
+        if resumed:
+            return resumed.model_copy(update={"model": resumed.model.model_copy(update=identity)})
+        standing = self._standing()
+        return Checkpoint(
+            model=model.model_copy(update={"bands": standing.bands}),
+            start_round=self._start_round,
+            history=[standing],
+            data=plan.digest,
+            fingerprints=job.fingerprints,
+        )
+
+    def _stop_flag(self, state: Checkpoint) -> bool:
+        """Hosts checkpoint first, so the guest's checkpoint can always be resumed."""
+        verdict, tag = state.verdict, (self._scorers[0].rounds,)
+        self._job.each(lambda channel: channel.receive(protocol.SAVED, tag))
+        self._keep(state)
+        flag = StopFlag(stop=verdict.reason is not None, rounds=verdict.keep)
+        self._job.each(lambda channel: channel.send(protocol.STOP_FLAG, flag, tag))
+        return flag.stop
+
+    def _after_round(self, state: Checkpoint, model: Model) -> Checkpoint:
+        standing = self._standing()
+        state = state.model_copy(update={"model": model, "history": [*state.history, standing]})
+        if notify(self._callbacks, "round_end", self._progress(state)):
+            state.history[-1] = standing.model_copy(update={"asked_to_stop": True})
+        return state
+
+    def _standing(self) -> Standing:
+        scores = self._scorers[0].scores
+        with np.errstate(all="ignore"):
+            loss = self._targets[0].loss(scores)
+            metrics = [
+                t.metrics(s.scores) for t, s in zip(self._targets, self._scorers, strict=True)
+            ]
+        if not np.isfinite(loss):
+            raise diverged()
+        validation = metrics[1] if len(metrics) > 1 else {}
+        return Standing(loss=loss, train=metrics[0], validation=validation, bands=bands(scores))
+
+    def _progress(self, state: Checkpoint, rounds: int | None = None) -> Progress:
+        rounds = state.model.rounds if rounds is None else rounds
+        now = state.history[rounds - self._start_round]
+        metrics = {"train": dict(now.train), "validation": dict(now.validation)}
+        return Progress(rounds, self._start_round, self._planned, now.loss, metrics)

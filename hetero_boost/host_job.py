@@ -1,0 +1,181 @@
+"""A host's side of one job. fit.py and prediction.py read the same from the guest's side."""
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Protocol
+
+import pandas as pd
+
+from hetero_boost import outcomes, protocol
+from hetero_boost.binning import bin_table
+from hetero_boost.callbacks import Callback, Progress, notify
+from hetero_boost.clock import Clock
+from hetero_boost.errors import Refusal
+from hetero_boost.messages_pb2 import Consent, Nothing, Open
+from hetero_boost.params import MAX_CLASSES
+from hetero_boost.policy import OPEN, Policy
+from hetero_boost.share import RANDOM_ID, HostShare, Share
+from hetero_boost.snapshot import Snapshot
+from hetero_boost.table import choose_columns, read_columns, warn_of_id_like_columns
+from hetero_boost.tree.serving import ServedColumns, serve_prediction
+from hetero_boost.workers import Threads
+from hetero_transfer.channel import Channel
+
+
+class Shares(Protocol):
+    """One guest's shares at a host."""
+
+    def load(self, model_id: str, version_id: str) -> HostShare | None:
+        """A version, or else a checkpoint."""
+
+    def checkpoint(self, share: HostShare) -> None: ...
+
+    def discard_checkpoint(self, model_id: str, version_id: str) -> None: ...
+
+    def commit(self, share: HostShare) -> None: ...
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What a host has for one guest."""
+
+    dataset: Callable[[str, Sequence[str]], Snapshot]  # by name, with the likely id columns
+    shares: Shares
+    workers: int
+    guest: str = "local"
+    policy: Policy = OPEN
+    callbacks: Sequence[Callback] = ()
+
+
+class HostJob:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self.phase = Clock()
+
+    def run(
+        self, offer: Callable[[], Offer], report: Callable[[BaseException], None] | None = None
+    ) -> HostShare | None:
+        """Returns the share that training made.
+
+        A failure goes whole to `report`, then to the guest as a bare reason, and is then raised.
+        """
+        try:
+            self._offer = offer()
+            with closing(Threads(self._offer.workers)) as self._workers:
+                self._channel.watch(self._workers.close)
+                return self._run()
+        except BaseException as error:
+            if report is not None:
+                report(error)
+            outcomes.abort(self._channel, error)
+            raise
+
+    def _run(self) -> HostShare | None:
+        with self.phase("open"):
+            request = self._channel.receive(protocol.OPEN)
+            stored, snapshots = self._consent(request)
+        with self.phase("match"):
+            frames = [self._match(request, *entry) for entry in enumerate(snapshots)]
+        if request.task == "train":
+            with self.phase("fit"):
+                return self._fit(request, stored, snapshots[0], frames)
+        if stored is not None:
+            with self.phase("route"):
+                table = read_columns(frames[0], stored.share.columns)
+                serve_prediction(self._channel, protocol.MAIN, table, stored.share.splits)
+        return None
+
+    def _consent(self, request: Open) -> tuple[HostShare | None, list[Snapshot]]:
+        offer, training, stored = self._offer, request.training, None
+        if request.protocol != protocol.VERSION:
+            raise Refusal(f"it speaks protocol version {protocol.VERSION}, not {request.protocol}")
+        offer.policy.check(request)
+        ids = [request.job_id, request.model_id, request.share_id or training.version_id]
+        ids += [training.version_id if request.task == "train" else request.share_id]
+        self._channel.require(all(re.fullmatch(RANDOM_ID, i) for i in ids), "an id is malformed")
+        if request.share_id:
+            stored = offer.shares.load(request.model_id, request.share_id)
+            if stored is None:
+                raise Refusal("it has no share of this version; its shares are of another model")
+        if request.task == "train" and offer.shares.load(request.model_id, training.version_id):
+            raise Refusal("it has that version already")
+        names = [request.dataset]
+        if request.task == "train" and training.HasField("validation_dataset"):
+            names.append(training.validation_dataset)
+        id_columns = stored.id_columns if stored else request.id_columns
+        snapshots = [offer.dataset(name, id_columns) for name in names]
+        self._channel.send(
+            protocol.CONSENT, Consent(fingerprints=[s.fingerprint for s in snapshots])
+        )
+        return stored, snapshots
+
+    def _match(self, request: Open, which: int, snapshot: Snapshot) -> pd.DataFrame:
+        policy, training = self._offer.policy, request.task == "train"
+        rows = snapshot.blinded[self._offer.guest].match(
+            self._channel, self._workers, which, policy.max_ids, repeats=not training
+        )
+        if training and which == protocol.MAIN and len(rows) < policy.min_rows:
+            raise Refusal(f"its policy needs {policy.min_rows:,} matched rows, not {len(rows):,}")
+        return snapshot.frame.take(rows)
+
+    def _fit(
+        self,
+        request: Open,
+        stored: HostShare | None,
+        snapshot: Snapshot,
+        frames: list[pd.DataFrame],
+    ) -> HostShare:
+        channel, shares, training = self._channel, self._offer.shares, request.training
+        start, planned = training.start_round, training.start_round + training.rounds
+        known = stored.share.first_rounds(start) if stored else Share(columns=[], splits=[])
+        afresh = not (stored and start)
+        columns = choose_columns(frames[0], snapshot.rules, known.columns, afresh=afresh)
+        tables, splits = [read_columns(frame, columns) for frame in frames], list(known.splits)
+        frames.clear()
+        warn_of_id_like_columns(tables[0])
+
+        def share(rounds: int) -> HostShare:
+            kept = Share(columns=columns, splits=splits).first_rounds(rounds)
+            return HostShare(
+                model_id=request.model_id,
+                version_id=training.version_id,
+                rounds=rounds,
+                id_columns=snapshot.id_columns,
+                share=kept,
+                split_counts=kept.split_counts(),
+            )
+
+        def tell(event: str, rounds: int) -> None:
+            notify(self._offer.callbacks, event, Progress(rounds, start, planned))
+
+        for which, table in enumerate(tables):
+            serve_prediction(channel, which, table, splits)
+        binned = bin_table(tables.pop(0), training.bins)
+        booster_dim = channel.receive(protocol.BOOSTER_DIM).value
+        channel.require(0 < booster_dim <= MAX_CLASSES, "booster_dim is out of range")
+        served = ServedColumns(channel, self._workers, binned, splits, training.key_bits)
+        tell("train_start", start)
+        for round in itertools.count(start):
+            shares.checkpoint(share(round))
+            channel.send(protocol.SAVED, Nothing(), (round,))
+            flag = channel.receive(protocol.STOP_FLAG, (round,))
+            if stored and round == start:  # the guest's checkpoint now names the new one
+                shares.discard_checkpoint(stored.model_id, stored.version_id)
+            if flag.stop:
+                break
+            channel.require(round < planned, "it went past the rounds that it declared")
+            tell("round_start", round)
+            for k in range(booster_dim):
+                served.serve_tree((round, k), training.depth)
+            for validation in tables:
+                serve_prediction(channel, protocol.VALIDATION, validation, splits)
+            tell("round_end", round + 1)
+        channel.require(flag.rounds <= round, "it keeps rounds that were never trained")
+        tell("train_end", flag.rounds)
+        channel.receive(protocol.COMMIT)
+        shares.commit(kept := share(flag.rounds))
+        channel.send(protocol.COMMITTED, Nothing())
+        return kept

@@ -1,0 +1,174 @@
+from hetero_transfer import wire_pb2 as _wire_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Open(_message.Message):
+    __slots__ = ("protocol", "job_id", "task", "dataset", "id_columns", "model_id", "share_id", "training")
+    PROTOCOL_FIELD_NUMBER: _ClassVar[int]
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    DATASET_FIELD_NUMBER: _ClassVar[int]
+    ID_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_ID_FIELD_NUMBER: _ClassVar[int]
+    SHARE_ID_FIELD_NUMBER: _ClassVar[int]
+    TRAINING_FIELD_NUMBER: _ClassVar[int]
+    protocol: int
+    job_id: str
+    task: str
+    dataset: str
+    id_columns: _containers.RepeatedScalarFieldContainer[str]
+    model_id: str
+    share_id: str
+    training: Training
+    def __init__(self, protocol: _Optional[int] = ..., job_id: _Optional[str] = ..., task: _Optional[str] = ..., dataset: _Optional[str] = ..., id_columns: _Optional[_Iterable[str]] = ..., model_id: _Optional[str] = ..., share_id: _Optional[str] = ..., training: _Optional[_Union[Training, _Mapping]] = ...) -> None: ...
+
+class Training(_message.Message):
+    __slots__ = ("version_id", "start_round", "rounds", "depth", "bins", "key_bits", "validation_dataset")
+    VERSION_ID_FIELD_NUMBER: _ClassVar[int]
+    START_ROUND_FIELD_NUMBER: _ClassVar[int]
+    ROUNDS_FIELD_NUMBER: _ClassVar[int]
+    DEPTH_FIELD_NUMBER: _ClassVar[int]
+    BINS_FIELD_NUMBER: _ClassVar[int]
+    KEY_BITS_FIELD_NUMBER: _ClassVar[int]
+    VALIDATION_DATASET_FIELD_NUMBER: _ClassVar[int]
+    version_id: str
+    start_round: int
+    rounds: int
+    depth: int
+    bins: int
+    key_bits: int
+    validation_dataset: str
+    def __init__(self, version_id: _Optional[str] = ..., start_round: _Optional[int] = ..., rounds: _Optional[int] = ..., depth: _Optional[int] = ..., bins: _Optional[int] = ..., key_bits: _Optional[int] = ..., validation_dataset: _Optional[str] = ...) -> None: ...
+
+class Consent(_message.Message):
+    __slots__ = ("fingerprints",)
+    FINGERPRINTS_FIELD_NUMBER: _ClassVar[int]
+    fingerprints: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, fingerprints: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class IdOffer(_message.Message):
+    __slots__ = ("count", "whole_set")
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_SET_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    whole_set: bytes
+    def __init__(self, count: _Optional[int] = ..., whole_set: _Optional[bytes] = ...) -> None: ...
+
+class IdReply(_message.Message):
+    __slots__ = ("count", "whole_set", "own_whole_set")
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_SET_FIELD_NUMBER: _ClassVar[int]
+    OWN_WHOLE_SET_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    whole_set: bytes
+    own_whole_set: bytes
+    def __init__(self, count: _Optional[int] = ..., whole_set: _Optional[bytes] = ..., own_whole_set: _Optional[bytes] = ...) -> None: ...
+
+class Number(_message.Message):
+    __slots__ = ("value",)
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    value: int
+    def __init__(self, value: _Optional[int] = ...) -> None: ...
+
+class Key(_message.Message):
+    __slots__ = ("modulus", "slot_bits")
+    MODULUS_FIELD_NUMBER: _ClassVar[int]
+    SLOT_BITS_FIELD_NUMBER: _ClassVar[int]
+    modulus: bytes
+    slot_bits: int
+    def __init__(self, modulus: _Optional[bytes] = ..., slot_bits: _Optional[int] = ...) -> None: ...
+
+class Shapes(_message.Message):
+    __slots__ = ("columns",)
+    class Shape(_message.Message):
+        __slots__ = ("bins", "categorical", "monotone", "has_missing", "fullest")
+        BINS_FIELD_NUMBER: _ClassVar[int]
+        CATEGORICAL_FIELD_NUMBER: _ClassVar[int]
+        MONOTONE_FIELD_NUMBER: _ClassVar[int]
+        HAS_MISSING_FIELD_NUMBER: _ClassVar[int]
+        FULLEST_FIELD_NUMBER: _ClassVar[int]
+        bins: int
+        categorical: bool
+        monotone: int
+        has_missing: bool
+        fullest: int
+        def __init__(self, bins: _Optional[int] = ..., categorical: _Optional[bool] = ..., monotone: _Optional[int] = ..., has_missing: _Optional[bool] = ..., fullest: _Optional[int] = ...) -> None: ...
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedCompositeFieldContainer[Shapes.Shape]
+    def __init__(self, columns: _Optional[_Iterable[_Union[Shapes.Shape, _Mapping]]] = ...) -> None: ...
+
+class Sample(_message.Message):
+    __slots__ = ("columns", "rows")
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    columns: _wire_pb2.Array
+    rows: _wire_pb2.Array
+    def __init__(self, columns: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ..., rows: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ...) -> None: ...
+
+class Nodes(_message.Message):
+    __slots__ = ("count", "node_of_row")
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    NODE_OF_ROW_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    node_of_row: _wire_pb2.Array
+    def __init__(self, count: _Optional[int] = ..., node_of_row: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ...) -> None: ...
+
+class Sums(_message.Message):
+    __slots__ = ("count", "ciphertexts")
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    CIPHERTEXTS_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    ciphertexts: _wire_pb2.Array
+    def __init__(self, count: _Optional[int] = ..., ciphertexts: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ...) -> None: ...
+
+class Choices(_message.Message):
+    __slots__ = ("choices", "nodes")
+    class Choice(_message.Message):
+        __slots__ = ("column", "left")
+        COLUMN_FIELD_NUMBER: _ClassVar[int]
+        LEFT_FIELD_NUMBER: _ClassVar[int]
+        column: int
+        left: _wire_pb2.Array
+        def __init__(self, column: _Optional[int] = ..., left: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ...) -> None: ...
+    CHOICES_FIELD_NUMBER: _ClassVar[int]
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    choices: _containers.RepeatedCompositeFieldContainer[Choices.Choice]
+    nodes: Nodes
+    def __init__(self, choices: _Optional[_Iterable[_Union[Choices.Choice, _Mapping]]] = ..., nodes: _Optional[_Union[Nodes, _Mapping]] = ...) -> None: ...
+
+class Splits(_message.Message):
+    __slots__ = ("ids", "left")
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    LEFT_FIELD_NUMBER: _ClassVar[int]
+    ids: _containers.RepeatedScalarFieldContainer[int]
+    left: _wire_pb2.Array
+    def __init__(self, ids: _Optional[_Iterable[int]] = ..., left: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ...) -> None: ...
+
+class StopFlag(_message.Message):
+    __slots__ = ("stop", "rounds")
+    STOP_FIELD_NUMBER: _ClassVar[int]
+    ROUNDS_FIELD_NUMBER: _ClassVar[int]
+    stop: bool
+    rounds: int
+    def __init__(self, stop: _Optional[bool] = ..., rounds: _Optional[int] = ...) -> None: ...
+
+class Question(_message.Message):
+    __slots__ = ("first_row", "rows", "splits", "waiting")
+    FIRST_ROW_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    SPLITS_FIELD_NUMBER: _ClassVar[int]
+    WAITING_FIELD_NUMBER: _ClassVar[int]
+    first_row: int
+    rows: int
+    splits: _wire_pb2.Array
+    waiting: _wire_pb2.Array
+    def __init__(self, first_row: _Optional[int] = ..., rows: _Optional[int] = ..., splits: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ..., waiting: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ...) -> None: ...
+
+class Nothing(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...

@@ -1,0 +1,46 @@
+"""How a job ended: for the command line's exit code, and for the other parties."""
+
+from hetero_boost.errors import DataError, InvalidArgument, Refusal
+from hetero_crypto.backends import BackendError
+from hetero_crypto.numbers import Malformed
+from hetero_transfer.channel import Channel
+from hetero_transfer.errors import PeerError, PeerFailure, PeerUnavailable
+
+_OUTCOMES: dict[type[BaseException], str] = {
+    InvalidArgument: "invalid_argument",
+    DataError: "data_error",
+    Refusal: "peer_error",
+    Malformed: "peer_error",
+    PeerError: "peer_error",
+    PeerUnavailable: "peer_unavailable",
+    BackendError: "system_error",
+    OSError: "system_error",
+    MemoryError: "system_error",
+    KeyboardInterrupt: "interrupted",
+}
+_REASONS = {
+    "invalid_argument": "one of its settings is wrong",
+    "peer_error": "another party failed",
+    "peer_unavailable": "another party was lost",
+    "system_error": "its machine failed, as with a full disk",
+    "interrupted": "it was interrupted",
+    "internal_error": "it hit an internal error",
+}
+
+
+def outcome_of(error: BaseException) -> str:
+    return next((o for kind, o in _OUTCOMES.items() if isinstance(error, kind)), "internal_error")
+
+
+def abort(channel: Channel, error: BaseException) -> None:
+    """End the job with a reason that holds no cell, id, column name, path or third party's name."""
+    outcome = outcome_of(error)
+    if isinstance(error, DataError):
+        reason = error.shared
+    elif isinstance(error, Refusal | Malformed) or (
+        isinstance(error, PeerFailure) and error.party == channel.peer
+    ):
+        reason = str(error)
+    else:
+        reason = _REASONS[outcome]
+    channel.abort(outcome, reason, error)

@@ -1,0 +1,144 @@
+"""Every training setting, declared once. Flags and the reference page are made from these."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from hetero_boost.errors import InvalidArgument, first_problem
+
+MAX_DEPTH = 12
+MAX_BINS = 255  # with the bin for missing values, a cell is one byte
+MAX_ROUNDS = 100_000
+MAX_ROWS = 200_000_000
+MAX_COLUMNS = 20_000
+MAX_CLASSES = 256
+SECURE_KEY_BITS = 2048
+
+ObjectiveName = Literal["binary", "multiclass", "squared", "huber", "poisson", "tweedie"]
+MetricName = Literal["logloss", "auc", "ks", "accuracy", "rmse", "mae", "deviance"]
+
+
+def _several(value: Any) -> Any:
+    values = [value] if isinstance(value, str) else value
+    return [str(item) for item in values] if isinstance(values, list | tuple) else values
+
+
+def _by_name(value: Any) -> Any:
+    """A mapping, or NAME=VALUE texts as flags give them."""
+    if isinstance(value, dict):
+        return {str(name): item for name, item in value.items()}
+    texts = _several(value)
+    if texts == ["balanced"]:
+        return "balanced"
+    if not isinstance(texts, list):
+        return value
+    if not all("=" in text for text in texts):
+        raise ValueError("write each as NAME=VALUE")
+    return {name: float(number) for name, _, number in (text.rpartition("=") for text in texts)}
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_several)]
+_MIN_MATCHED: Any = Field(
+    0.0, ge=0, le=1, description="Fail if a smaller share of the guest's rows is matched."
+)
+
+
+class Settings(BaseModel):
+    """Frozen and checked, with a one-line error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            raise InvalidArgument(first_problem(error)) from None
+
+
+class ColumnRules(Settings):
+    """What each party says about its own columns."""
+
+    categorical: Names = Field((), description="Treat this column as categories, even if numeric.")
+    ignore: Names = Field((), description="Leave this column out.")
+    monotone: Annotated[dict[str, Literal[-1, 0, 1]], BeforeValidator(_by_name)] = Field(
+        {}, description="COLUMN=1 or COLUMN=-1: scores only rise, or only fall, with this column."
+    )
+
+
+class Params(ColumnRules):
+    """Training settings. In a warm start or a refit, those not given are the model's own."""
+
+    rounds: int = Field(100, ge=1, le=MAX_ROUNDS, description="Rounds to train, or to add.")
+    depth: int = Field(5, ge=1, le=MAX_DEPTH, description="Most splits from root to leaf.")
+    bins: int = Field(32, ge=2, le=MAX_BINS, description="Most bins for a column's values.")
+    learning_rate: float = Field(0.3, gt=0, le=1, description="Shrinks each tree.")
+    l2: float = Field(1.0, ge=0, description="L2 penalty on leaf values.")
+    l1: float = Field(0.0, ge=0, description="L1 penalty on leaf values.")
+    min_child_weight: float = Field(1.0, ge=0, description="Least hessian on each side of a split.")
+    min_gain: float = Field(0.0, ge=0, description="Least gain of a split.")
+    objective: ObjectiveName | None = Field(
+        None, description="The loss. By default it follows from the labels."
+    )
+    positive: Annotated[str | None, BeforeValidator(lambda v: v if v is None else str(v))] = Field(
+        None, description="The positive one of two labels. By default 1, true or yes."
+    )
+    huber_delta: float = Field(
+        1.0, gt=0, description="The error at which the pseudo-Huber loss turns linear."
+    )
+    tweedie_power: float = Field(1.5, gt=1, lt=2, description="Tweedie's variance power.")
+    class_weight: Annotated[
+        dict[str, Annotated[float, Field(gt=0)]] | Literal["balanced"], BeforeValidator(_by_name)
+    ] = Field({}, description="LABEL=WEIGHT, or balanced.")
+    row_sample: float = Field(1.0, gt=0, le=1, description="Share of the rows for each tree.")
+    column_sample: float = Field(1.0, gt=0, le=1, description="Share of the columns for each tree.")
+    guest_rounds: int = Field(
+        0, ge=0, description="The model's first rounds use the guest's columns alone."
+    )
+    seed: int = Field(0, ge=0, description="For sampling only; never sent to a host.")
+    metrics: Annotated[tuple[MetricName, ...], BeforeValidator(_several)] = Field(
+        (), description="Record this metric each round. By default all that suit the objective."
+    )
+    early_stopping_rounds: int = Field(
+        0, ge=0, description="Stop after this many rounds with no gain in validation. 0: never."
+    )
+    early_stopping_watch: Literal["first", "all"] = Field(
+        "first", description="Watch the first metric, or stop as soon as any one stalls."
+    )
+    tol: float = Field(
+        0.0, ge=0, description="Stop when a round changes the training loss by less than this."
+    )
+    min_matched: float = _MIN_MATCHED
+    key_bits: int = Field(
+        SECURE_KEY_BITS, ge=512, le=4096, multiple_of=256, description="Paillier key length."
+    )
+    insecure_key: bool = Field(False, description="Allow a key under 2048 bits, for tests only.")
+
+    @model_validator(mode="after")
+    def _key_is_long_enough(self) -> Self:
+        if self.key_bits < SECURE_KEY_BITS and not self.insecure_key:
+            raise ValueError(
+                f"key_bits: a key under {SECURE_KEY_BITS} bits is not safe; "
+                "for a test, allow it with --insecure-key"
+            )
+        return self
+
+    def over(self, stored: "Params") -> "Params":
+        """These settings where they were given, and the stored ones elsewhere."""
+        return Params(**stored.model_dump() | self.model_dump(exclude_unset=True))
+
+
+class Backtest(Settings):
+    """How to score a table."""
+
+    rounds: int | None = Field(None, ge=1, description="Use only the model's first rounds.")
+    unmatched: Literal["empty", "average"] = Field(
+        "empty", description="For rows that a host lacks: no score, or an average over branches."
+    )
+    min_matched: float = _MIN_MATCHED
+
+
+class Scoring(Backtest):
+    """That, and what to return beside the predictions."""
+
+    raw: bool = Field(False, description="Add the raw scores.")
+    leaves: bool = Field(False, description="Add the leaf that each row reaches in each tree.")

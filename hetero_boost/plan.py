@@ -1,0 +1,192 @@
+"""A training job, checked as far as it can be before any host is contacted."""
+
+import secrets
+import warnings
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from hetero_boost.checkpoint import Checkpoint
+from hetero_boost.errors import InvalidArgument, some
+from hetero_boost.labelled import Labelled, Targets, class_weights, read_labelled
+from hetero_boost.labels import as_targets, choose_classes, infer_objective, key
+from hetero_boost.matching import Rows
+from hetero_boost.model import HostRecord, Model
+from hetero_boost.objectives import Floats, make_objective
+from hetero_boost.params import MAX_ROUNDS, Params
+from hetero_boost.share import Share
+from hetero_boost.table import choose_columns, require_frame, warn_of_id_like_columns
+
+GradientFunction = Callable[[Floats, Floats], tuple[ArrayLike, ArrayLike]]
+Validation = tuple[pd.DataFrame, ArrayLike] | tuple[pd.DataFrame, ArrayLike, ArrayLike | None]
+
+
+@dataclass(frozen=True)
+class Plan:
+    params: Params
+    tables: Sequence[Labelled]  # to train on, and perhaps to validate on
+    parent: Model | None
+    warm: bool
+    gradients: GradientFunction | None
+    model_id: str
+    id_columns: list[str]
+    label_column: str | None
+    weight_column: str | None
+
+    @cached_property
+    def digest(self) -> str:
+        return "".join(table.digest() for table in self.tables)
+
+
+def make_plan(
+    X: pd.DataFrame,
+    y: ArrayLike,
+    params: Params | None = None,
+    *,
+    weight: ArrayLike | None = None,
+    validation: Validation | None = None,
+    warm_start: Model | None = None,
+    refit: Model | None = None,
+    resumed: Checkpoint | None = None,
+    gradients: GradientFunction | None = None,
+) -> Plan:
+    require_frame(X)
+    if warm_start and refit:
+        raise InvalidArgument("give either warm_start or refit, not both")
+    parent, params = warm_start or refit, params or Params()
+    if resumed:  # to resume is to warm-start from the checkpoint, with the plan it had
+        parent = warm_start = resumed.model
+        params = _unchanged(params, parent.params)
+    elif parent:
+        params = _inherit(params, parent, X, warm=bool(warm_start))
+    if warm_start and warm_start.custom_gradients and gradients is None:
+        raise InvalidArgument("this model was trained with its own gradients; give them again")
+    if params.early_stopping_rounds and validation is None:
+        raise InvalidArgument("early_stopping_rounds: needs a validation table; 0 turns it off")
+
+    known = parent.share.columns if parent else ()
+    columns = choose_columns(X, params, known, afresh=not warm_start)
+    tables = [read_labelled(columns, X, y, weight)]
+    warn_of_id_like_columns(tables[0].table)
+    if validation is not None:
+        require_frame(validation[0])
+        tables.append(read_labelled(columns, *validation))
+        both = len(set(tables[0].ids.keys.tolist()).intersection(tables[1].ids.keys.tolist()))
+        if both:
+            text = f"{both:,} ids are in both the training and the validation table"
+            warnings.warn(f"{text}, which may flatter the validation metrics", stacklevel=3)
+
+    objective = params.objective or infer_objective(tables[0].labels)
+    params = params.model_copy(update={"objective": objective})
+    classes = warm_start.classes if warm_start else choose_classes(tables[0].labels, params)
+    if not resumed:  # its classes are those of the matched rows, which may be fewer
+        targets = [as_targets(table.labels, params, classes) for table in tables]
+        class_weights(params, classes, targets[0], tables[0].weight)
+    suitable = make_objective(params, len(classes)).metrics
+    if set(params.metrics) - set(suitable):
+        raise InvalidArgument(f"metrics: the {objective} objective has {some(suitable)}")
+    return Plan(
+        params=params,
+        tables=tables,
+        parent=parent,
+        warm=bool(warm_start),
+        gradients=gradients,
+        model_id=parent.model_id if parent else secrets.token_hex(16),
+        id_columns=[str(name) for name in X.index.names if name is not None],
+        label_column=_name(y),
+        weight_column=_name(weight),
+    )
+
+
+def _inherit(given: Params, parent: Model, X: pd.DataFrame, *, warm: bool) -> Params:
+    stored: dict[str, Any] = {}
+    if warm:
+        if given.objective not in (None, parent.params.objective) or (
+            given.positive is not None and [key(given.positive)] != [*map(key, parent.classes[1:])]
+        ):
+            raise InvalidArgument("a warm start keeps the objective and the positive label; refit")
+    else:
+        # A refit starts again at the model's size, and may drop columns or change the objective.
+        names = {str(name).casefold() for name in X.columns}
+        old = parent.params
+        stored = {
+            "rounds": max(parent.rounds, old.rounds),
+            "ignore": tuple(name for name in old.ignore if name.casefold() in names),
+            "categorical": tuple(name for name in old.categorical if name.casefold() in names),
+            "monotone": {n: way for n, way in old.monotone.items() if n.casefold() in names},
+        }
+        if given.objective not in (None, old.objective):
+            stored |= {"positive": None, "metrics": (), "class_weight": {}}
+    params = given.over(parent.params.model_copy(update=stored))
+    if warm and parent.rounds + params.rounds > MAX_ROUNDS:
+        raise InvalidArgument(f"rounds: a model has at most {MAX_ROUNDS:,}")
+    return params.model_copy(update={"objective": params.objective or parent.params.objective})
+
+
+def _unchanged(given: Params, planned: Params) -> Params:
+    values = given.model_dump(exclude_unset=True, exclude_none=True)
+    changed = [name for name, value in values.items() if value != getattr(planned, name)]
+    if changed:
+        raise InvalidArgument(f"a resumed job keeps its settings, but {some(changed)} changed")
+    return planned
+
+
+def _name(values: object) -> str | None:
+    name = getattr(values, "name", None)
+    return None if name is None else str(name)
+
+
+def require_hosts(needed: Sequence[HostRecord], given: Collection[str]) -> None:
+    absent = [host.name for host in needed if host.name not in given]
+    if absent:
+        raise InvalidArgument(
+            f"the model has splits at host {some(absent)}; give --host {absent[0]}=..."
+        )
+
+
+def join_hosts(
+    model: Model | None, version_id: str, fingerprints: Mapping[str, Sequence[str]]
+) -> list[HostRecord]:
+    """A host keeps its place in a model for good, also while it takes no part."""
+    records = {host.name: host for host in model.hosts} if model else {}
+    for name, (fingerprint, *_) in fingerprints.items():
+        records[name] = HostRecord(name=name, version_id=version_id, fingerprint=fingerprint)
+    return list(records.values())
+
+
+def first_model(plan: Plan, rows: Rows) -> Model:
+    """The next version before its first new round, once the matched rows are known."""
+    parent, params, train = plan.parent, plan.params, plan.tables[0]
+    kept = parent if plan.warm else None
+    labels = train.labels.take(rows)
+    classes = kept.classes if kept else choose_classes(labels, params)
+    y = as_targets(labels, params, classes)
+    model = Model.model_construct(
+        model_id=plan.model_id,
+        version_id="",
+        version=parent.version + 1 if parent else 1,
+        parent_id=parent.version_id if parent else None,
+        params=params,
+        custom_gradients=plan.gradients is not None,
+        id_columns=plan.id_columns,
+        label_column=plan.label_column,
+        weight_column=plan.weight_column,
+        classes=classes,
+        class_weights=class_weights(params, classes, y, train.weight[rows]),
+        start_scores=kept.start_scores if kept else [],
+        hosts=parent.hosts if parent else [],
+        share=Share(columns=list(train.table.columns), splits=kept.share.splits if kept else []),
+        trees=kept.trees if kept else [],
+        origins=kept.origins if kept else [],
+        bands=[],
+        summary={},
+    )
+    if kept:
+        return model
+    targets = Targets(model, train, rows)
+    start = targets.objective.start(targets.y, targets.weight)
+    return model.model_copy(update={"start_scores": start.tolist()})

@@ -1,0 +1,46 @@
+"""What a host lets one guest do."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from hetero_boost.errors import Refusal
+from hetero_boost.messages_pb2 import Open
+from hetero_boost.params import MAX_BINS, MAX_DEPTH, MAX_ROUNDS, MAX_ROWS, SECURE_KEY_BITS, Settings
+
+Task = Literal["train", "predict"]
+
+
+class Policy(Settings):
+    tasks: Annotated[tuple[Task, ...], Field(description="train, predict or both.")] = ()
+    min_key_bits: int = Field(SECURE_KEY_BITS, ge=512, le=4096, description="The shortest key.")
+    min_rows: int = Field(100, ge=1, description="The fewest matched rows to train on.")
+    max_ids: int = Field(10_000_000, ge=1, le=MAX_ROWS, description="The most ids in one table.")
+    max_bins: int = Field(MAX_BINS, ge=2, le=MAX_BINS, description="The most bins.")
+    max_depth: int = Field(8, ge=1, le=MAX_DEPTH, description="The deepest trees.")
+    max_rounds: int = Field(1000, ge=1, le=MAX_ROUNDS, description="The most rounds in a model.")
+
+    def check(self, request: Open) -> None:
+        if request.task not in self.tasks:
+            raise Refusal(f"its policy does not allow this guest to {request.task[:20]}")
+        if request.task != "train":
+            return
+        training = request.training
+        for name, value, least, most in (
+            ("key bits", training.key_bits, self.min_key_bits, 4096),
+            ("bins", training.bins, 2, self.max_bins),
+            ("levels of depth", training.depth, 1, self.max_depth),
+            ("rounds", training.start_round + training.rounds, 1, self.max_rounds),
+        ):
+            if not least <= value <= most:
+                raise Refusal(f"its policy allows {least:,} to {most:,} {name}, not {value:,}")
+
+
+OPEN = Policy(
+    tasks=("train", "predict"),
+    min_key_bits=512,
+    min_rows=1,
+    max_ids=MAX_ROWS,
+    max_depth=MAX_DEPTH,
+    max_rounds=MAX_ROUNDS,
+)

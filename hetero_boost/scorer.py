@@ -1,0 +1,58 @@
+"""The raw scores of one table's matched rows, brought up to a model's rounds lazily."""
+
+import hashlib
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hetero_boost.cache import Cache, Scored
+from hetero_boost.ids import Ids
+from hetero_boost.job import Job
+from hetero_boost.matching import Rows
+from hetero_boost.model import Model
+from hetero_boost.table import Table
+from hetero_boost.tree.columns import Router
+from hetero_boost.tree.local import LocalRouter
+from hetero_boost.tree.predictor import add_scores
+from hetero_boost.tree.remote import RemoteRouter
+
+
+class Scorer:
+    def __init__(
+        self, job: Job, which: int, model: Model, ids: Ids, table: Table, rows: Rows
+    ) -> None:
+        self._job, self._which = job, which
+        self.table = table.take(rows)
+        self.scores, self.rounds = np.tile(model.start_scores, (len(rows), 1)), 0
+        hosts = sorted((name, prints[which]) for name, prints in job.fingerprints.items())
+        matched = np.isin(ids.rows, rows)
+        key = hashlib.sha256(repr((model.model_id, hosts, self.table.digest())).encode())
+        key.update(ids.digest + ids.key_of_row[matched].tobytes())
+        self._key = key.hexdigest()
+
+    def recall(self, cache: Cache, model: Model, rounds: int) -> None:
+        known = cache.get(self._key)
+        if (
+            known is not None
+            and known.rounds <= rounds
+            and known.scores.shape == self.scores.shape
+            and known.digest == model.digest(known.rounds)
+        ):
+            self.scores, self.rounds = known.scores.copy(), known.rounds
+
+    def remember(self, cache: Cache, model: Model) -> None:
+        if self.rounds == model.rounds:
+            cache.put(self._key, Scored(self.rounds, model.digest(self.rounds), self.scores.copy()))
+
+    def advance(self, model: Model, rounds: int, leaves: NDArray[np.int16] | None = None) -> None:
+        remote = {
+            party: RemoteRouter(self._job.channels[host.name], self._which, self.rounds)
+            for party, host in enumerate(model.hosts, 1)
+            if host.name in self._job.channels
+        }
+        routers: dict[int, Router] = {0: LocalRouter(self.table, model.share.splits), **remote}
+        trees = model.trees_of(self.rounds, rounds)
+        add_scores(trees, routers, self._job.together, self.scores, leaves)
+        self.rounds = rounds
+        for router in remote.values():
+            router.finish()

@@ -1,0 +1,70 @@
+"""What a party keeps about its own columns: their kinds, and the splits made on them."""
+
+from collections import Counter
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from hetero_boost.cells import Kind
+
+RANDOM_ID = r"^[0-9a-f]{32}$"
+PARTY_NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
+
+RandomId = Annotated[str, Field(pattern=RANDOM_ID)]
+Count = Annotated[int, Field(ge=0, lt=1 << 31)]
+
+
+class Record(BaseModel):
+    """Something that is stored as JSON, and checked when it is read."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Column(Record):
+    name: str
+    kind: Kind
+    monotone: Literal[-1, 0, 1] = 0
+    retired: bool = False  # dropped by a refit; its place is not given to another
+
+
+class Split(Record):
+    """A number goes left when it is under the threshold; with no threshold, every number does.
+
+    The listed categories go to the side that missing values do not. All others follow missing.
+    """
+
+    round: Count
+    column: Count
+    missing_left: bool
+    threshold: Annotated[float, Field(gt=-3.4028235e38, lt=3.4028235e38)] | None = None
+    categories: tuple[str, ...] = ()
+
+
+class Share(Record):
+    columns: list[Column]
+    splits: list[Split]  # in order of round; a split's id is its place here
+
+    @model_validator(mode="after")
+    def _splits_name_columns(self) -> Self:
+        if any(split.column >= len(self.columns) for split in self.splits):
+            raise ValueError("a split names no column")
+        return self
+
+    def first_rounds(self, rounds: int) -> "Share":
+        return Share(columns=self.columns, splits=[s for s in self.splits if s.round < rounds])
+
+    def split_counts(self) -> dict[str, int]:
+        counts = Counter(split.column for split in self.splits)
+        return {c.name: counts[i] for i, c in enumerate(self.columns) if not c.retired}
+
+
+class HostShare(Record):
+    """A host's part of one version."""
+
+    format: Literal[1] = 1
+    model_id: RandomId
+    version_id: RandomId
+    rounds: Count
+    id_columns: list[str]
+    share: Share
+    split_counts: dict[str, int]

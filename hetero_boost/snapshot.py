@@ -1,0 +1,37 @@
+"""A host's table as one or more jobs see it: fixed, and named by a fingerprint."""
+
+import hmac
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hetero_boost.ids import read_ids
+from hetero_boost.matching import BlindedList
+from hetero_boost.params import ColumnRules
+from hetero_boost.table import require_frame
+
+
+class Snapshot:
+    def __init__(self, frame: pd.DataFrame, rules: ColumnRules, key: bytes) -> None:
+        require_frame(frame)
+        ids = read_ids(frame.index)
+        self.frame, self.rules = frame.copy(deep=False), rules  # pandas copies on write
+        self.id_columns = [str(name) for name in frame.index.names if name is not None]
+        self.blinded: dict[str, BlindedList] = defaultdict(lambda: BlindedList(ids))  # by guest
+
+        # Keyed, or the guest could test guesses at the table. Row order does not count.
+        digest = hmac.new(key, ids.digest + rules.model_dump_json().encode(), "sha256")
+        for name, column in frame.items():
+            digest.update(repr((name, str(column.dtype))).encode())
+            if isinstance(column.dtype, np.dtype) and column.dtype != object:
+                digest.update(column.to_numpy()[ids.rows].tobytes())
+            else:
+                text = pa.array(column.astype("str")).take(ids.rows).fill_null("\0")
+                text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+                _, offsets, data = text.buffers()
+                ends = np.frombuffer(offsets, np.int64, len(text) + 1)
+                digest.update(ends.tobytes())
+                digest.update(memoryview(data)[: ends[-1]])
+        self.fingerprint = digest.hexdigest()

@@ -1,0 +1,145 @@
+"""A party's columns, read from its DataFrame in the order and kinds that its share gives."""
+
+import hashlib
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hetero_boost import cells
+from hetero_boost.errors import DataError, InvalidArgument, some
+from hetero_boost.params import MAX_COLUMNS, ColumnRules
+from hetero_boost.share import Column
+
+_LARGEST = np.finfo(np.float32).max  # infinity counts as this
+_STRAY = "correct it, or name the column as --categorical"
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: int
+    columns: Sequence[Column]
+    values: Sequence["NDArray[np.float32] | pd.Categorical[str]"]
+
+    def take(self, rows: NDArray[np.intp]) -> "Table":
+        return Table(len(rows), self.columns, [values[rows] for values in self.values])
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(str(self.rows).encode())
+        for values in self.values:
+            if isinstance(values, pd.Categorical):
+                digest.update(repr(values.categories.tolist()).encode() + values.codes.tobytes())
+            else:
+                digest.update(values.tobytes())
+        return digest.hexdigest()
+
+
+def require_frame(frame: object) -> None:
+    if not isinstance(frame, pd.DataFrame):
+        raise InvalidArgument(
+            f"a table must be a DataFrame indexed by id, not {type(frame).__name__}; "
+            "wrap a sparse matrix with pandas.DataFrame.sparse.from_spmatrix"
+        )
+
+
+def find_columns(available: Iterable[object], wanted: Sequence[str], purpose: str) -> list[int]:
+    """The place of each name. Letter case counts only where it tells two columns apart."""
+    names = [str(name) for name in available]
+    exact = {name: place for place, name in enumerate(names)}
+    if len(exact) < len(names):
+        repeated = dict.fromkeys(n for place, n in enumerate(names) if exact[n] != place)
+        raise DataError(
+            f"column names are repeated: {some(repeated)}; rename them",
+            "its table repeats a column name",
+        )
+    loose: dict[str, int | None] = {}
+    for name in exact.keys() - set(wanted):
+        key = name.strip().casefold()
+        loose[key] = None if key in loose else exact[name]
+    places = [exact.get(name, loose.get(name.strip().casefold())) for name in wanted]
+    absent = [name for name, place in zip(wanted, places, strict=True) if place is None]
+    if absent:
+        raise DataError(
+            f"the table has no column {some(absent)} {purpose}; it has {some(names, 8)}",
+            f"its table lacks {len(absent)} of the columns needed",
+        )
+    return [place for place in places if place is not None]
+
+
+def choose_columns(
+    frame: pd.DataFrame, rules: ColumnRules, known: Sequence[Column] = (), *, afresh: bool = True
+) -> list[Column]:
+    """The columns to train on. Those that the model knows keep their places, for good.
+
+    A warm start (`afresh` false) keeps their kinds too, and takes no others.
+    """
+    names = [str(name) for name in frame.columns]
+    if not afresh:
+        places = find_columns([c.name for c in known], list(rules.monotone), "to keep monotone")
+        given = dict(zip(places, rules.monotone.values(), strict=True))
+        return _checked(
+            [
+                c.model_copy(update={"monotone": given.get(i, c.monotone)})
+                for i, c in enumerate(known)
+            ]
+        )
+    ignored = find_columns(names, rules.ignore, "to ignore")
+    categorical = find_columns(names, rules.categorical, "to treat as categorical")
+    places = find_columns(names, list(rules.monotone), "to keep monotone")
+    monotone = dict(zip(places, rules.monotone.values(), strict=True))
+    if len(names) - len(ignored) > MAX_COLUMNS:
+        problem = f"table has over {MAX_COLUMNS:,} columns"
+        raise DataError(f"the {problem}", f"its {problem}")
+    found = {c.name: c.model_copy(update={"retired": True}) for c in known}
+    for place, name in enumerate(names):
+        if place not in ignored:
+            kind = "category" if place in categorical else cells.kind_of(_cells(frame, place))
+            found[name] = Column(name=name, kind=kind, monotone=monotone.get(place, 0))
+    return _checked(list(found.values()))
+
+
+def read_columns(frame: pd.DataFrame, columns: Sequence[Column]) -> Table:
+    wanted = [column.name for column in columns if not column.retired]
+    places = dict(zip(wanted, find_columns(frame.columns, wanted, "for the model"), strict=True))
+    values: list[NDArray[np.float32] | pd.Categorical[str]] = []
+    for column in columns:
+        if column.retired:
+            values.append(np.full(len(frame), np.nan, np.float32))
+            continue
+        given = _cells(frame, places[column.name])
+        if column.kind == "category":
+            values.append(cells.as_categories(given))
+        else:
+            numbers = (
+                cells.as_days(given) if column.kind == "date" else cells.as_numbers(given, _STRAY)
+            )
+            values.append(numbers.clip(-_LARGEST, _LARGEST).astype(np.float32) + np.float32(0))
+    return Table(len(frame), columns, values)
+
+
+def warn_of_id_like_columns(table: Table) -> None:
+    for column, values in zip(table.columns, table.values, strict=True):
+        if isinstance(values, pd.Categorical) and len(values.categories) > max(20, table.rows / 2):
+            warnings.warn(
+                f"column {column.name!r} has {len(values.categories):,} different texts in "
+                f"{table.rows:,} rows, like an id; consider ignoring it",
+                stacklevel=2,
+            )
+
+
+def _cells(frame: pd.DataFrame, place: int) -> "pd.Series[Any]":
+    column = frame.iloc[:, place]
+    if isinstance(column.dtype, pd.SparseDtype):
+        return pd.Series(column.to_numpy(), column.index, name=column.name)
+    return column
+
+
+def _checked(columns: list[Column]) -> list[Column]:
+    unordered = [c.name for c in columns if c.monotone and c.kind == "category"]
+    if unordered:
+        raise InvalidArgument(f"monotone: categories have no order, as in {some(unordered)}")
+    return columns

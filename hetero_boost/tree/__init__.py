@@ -1,0 +1,1 @@
+"""Growing and walking trees, whoever holds the columns."""
