@@ -1,0 +1,20 @@
+"""What users run: connections to hosts, stored models, estimators and the command line."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hetero_pipelines.connection import connect
+    from hetero_pipelines.estimators import HeteroBoostClassifier, HeteroBoostRegressor
+    from hetero_pipelines.model_store import load, save
+
+__all__ = ["HeteroBoostClassifier", "HeteroBoostRegressor", "connect", "load", "save"]
+
+_MODULES = {"connect": "connection", "load": "model_store", "save": "model_store"}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that `--help` need not load pandas."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'estimators')}"), name)

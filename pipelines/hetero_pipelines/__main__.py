@@ -1,0 +1,3 @@
+from hetero_pipelines.cli import main
+
+main()

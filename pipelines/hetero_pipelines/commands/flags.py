@@ -1,0 +1,57 @@
+"""Flags made from the declarations of settings."""
+
+import types
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+from pydantic.fields import FieldInfo
+
+from hetero_boost.errors import InvalidArgument
+from hetero_boost.params import Settings
+
+_METAVARS = {int: "N", float: "X", Path: "PATH"}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _kinds(field: FieldInfo) -> tuple[Any, ...]:
+    is_union = typing.get_origin(field.annotation) in (typing.Union, types.UnionType)
+    return typing.get_args(field.annotation) if is_union else (field.annotation,)
+
+
+def metavar(field: FieldInfo) -> str:
+    kind = _kinds(field)[0]
+    if typing.get_origin(kind) is tuple:
+        kind = typing.get_args(kind)[0]
+    if typing.get_origin(kind) is Literal:
+        return "[" + "|".join(typing.get_args(kind)) + "]"
+    return _METAVARS.get(kind, "TEXT")
+
+
+def options(kind: type[Settings]) -> list[click.Parameter]:
+    """Values stay text, or None when not given: the settings check them."""
+    made: list[click.Parameter] = []
+    for name, field in kind.model_fields.items():
+        text = field.description or ""
+        if field.annotation is bool:
+            made.append(click.Option([flag(name)], is_flag=True, default=None, help=text))
+            continue
+        if field.is_required():
+            text += " Required."
+        elif field.default not in (None, (), {}):
+            text += f" Default: {field.default}."
+        several = typing.get_origin(_kinds(field)[0]) in (tuple, dict)
+        made.append(click.Option([flag(name)], multiple=several, metavar=metavar(field), help=text))
+    return made
+
+
+def build(kind: type[Settings], given: Mapping[str, Any]) -> Settings:
+    for name, field in kind.model_fields.items():
+        if field.is_required() and name not in given:
+            raise InvalidArgument(f"{flag(name)} is required")
+    return kind(**{name: value for name, value in given.items() if name in kind.model_fields})

@@ -1,0 +1,71 @@
+"""The guest's table and hosts, from the flags that train, predict and evaluate share."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hetero_boost.errors import InvalidArgument
+from hetero_boost.guest import Guest
+from hetero_boost.model import Model
+from hetero_boost.table import find_columns
+from hetero_pipelines.commands.options import JobOptions, LabelOptions
+from hetero_pipelines.connection import open_links
+from hetero_pipelines.tables.reader import read_table
+from hetero_pipelines.tables.settings import Reading
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Reads the guest's tables. What the flags leave out, the model remembers."""
+
+    reading: Reading
+    model: Model | None
+    verbatim: Sequence[str] = ()
+
+    def table(self, path: Path, label: str | None = None) -> pd.DataFrame:
+        ids = self.reading.id or tuple(self.model.id_columns if self.model else ())
+        if not ids:
+            raise InvalidArgument("--id is required")
+        known = self.model.share.columns if self.model else []
+        verbatim = [*self.verbatim, *(c.name for c in known if c.kind == "category")]
+        verbatim += self.model.params.ignore if self.model else ()
+        return read_table(path, self.reading.model_copy(update={"id": ids}), verbatim, label)
+
+    def labelled(
+        self, path: Path, given: LabelOptions, *, needs_weight: bool
+    ) -> tuple[pd.DataFrame, "pd.Series[Any]", "pd.Series[Any] | None"]:
+        """X, y and weights. A table that is only measured on may go without the weights."""
+        label = given.label or (self.model.label_column if self.model else None)
+        if label is None:
+            raise InvalidArgument("--label is required")
+        X = self.table(path, label)
+        y = _pop(X, label, f"for labels in {path}")
+        weight = (
+            given.weight if given.weight is not None or not self.model else self.model.weight_column
+        )
+        present = weight and weight.casefold() in X.columns.str.casefold()
+        return (
+            X,
+            y,
+            _pop(X, weight, f"for weights in {path}")
+            if weight and (present or needs_weight)
+            else None,
+        )
+
+
+def _pop(X: pd.DataFrame, name: str, purpose: str) -> "pd.Series[Any]":
+    return X.pop(X.columns[find_columns(X.columns, [name], purpose)[0]])
+
+
+@contextmanager
+def guest_for(
+    job: JobOptions, reading: Reading, validation: Mapping[str, str] | None = None
+) -> Iterator[Guest]:
+    """A local host's file is read with the guest's options, unless it has a settings file."""
+    for_hosts = reading.model_copy(update={"id": job.host_id})
+    with open_links(job.host, validation or {}, job.model, for_hosts, job.workers) as links:
+        yield Guest(links, workers=job.workers)

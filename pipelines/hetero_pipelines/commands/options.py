@@ -1,0 +1,56 @@
+"""The flags of each command that are not training settings."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from hetero_boost.params import Names, Settings
+
+
+def _by_host(value: Any) -> Any:
+    if not isinstance(value, str | list | tuple):
+        return value
+    pairs = [str(text).partition("=") for text in ([value] if isinstance(value, str) else value)]
+    if not all(name and source for name, _, source in pairs):
+        raise ValueError("write each as NAME=SOURCE, such as telco=host.csv")
+    sources = {name: source for name, _, source in pairs}
+    if len({name.casefold() for name in sources}) < len(pairs):
+        raise ValueError("each host needs a name of its own")
+    return sources
+
+
+Sources = Annotated[dict[str, str], BeforeValidator(_by_host)]
+
+
+class JobOptions(Settings):
+    data: Path = Field(description="The guest's table.")
+    model: Path = Field(description="The model's directory.")
+    host: Sources = Field({}, description="NAME=FILE starts a host for that table or FILE.toml.")
+    host_id: Names = Field((), description="A local host's id column. By default as --id.")
+    workers: int | None = Field(None, ge=1, le=1024, description="Threads. By default all cores.")
+
+
+class LabelOptions(Settings):
+    label: str | None = Field(None, description="The column of labels.")
+    weight: str | None = Field(None, description="A column of row weights.")
+
+
+class TrainOptions(Settings):
+    validation: Path | None = Field(None, description="A table to measure each round on.")
+    validation_host: Sources = Field({}, description="NAME=SOURCE: a host's table for those rows.")
+    warm_start: bool = Field(False, description="Add rounds to the current version, as the next.")
+    refit: bool = Field(False, description="Train the next version from scratch.")
+    resume: bool = Field(False, description="Finish the job that broke.")
+    no_promote: bool = Field(False, description="Do not make the new version current.")
+    gradients: str | None = Field(None, description="Your own gradient function, as MODULE:NAME.")
+    callback: Names = Field((), description="A Callback class or object, as MODULE:NAME.")
+
+
+class VersionOptions(Settings):
+    model_version: int | None = Field(None, ge=1, description="By default the current version.")
+    cache: Path | None = Field(None, description="Keep raw scores here, and add only new rounds.")
+
+
+class PredictOptions(Settings):
+    out: Path = Field(description="Where to write the scores, as CSV.")

@@ -1,0 +1,83 @@
+"""The process that serves one local host. It lives until its standard input closes.
+
+The first line there is its orders, as JSON. Only this process opens the host's table.
+"""
+
+import contextlib
+import functools
+import json
+import os
+import shutil
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+
+def _serve(orders: dict[str, Any]) -> None:
+    from hetero_boost.errors import DataError, InvalidArgument
+    from hetero_boost.host_job import HostJob, Offer
+    from hetero_boost.outcomes import outcome_of
+    from hetero_pipelines.datasets import Source
+    from hetero_pipelines.settings_file import read_settings, resolve_callback
+    from hetero_pipelines.share_store import ShareStore
+    from hetero_pipelines.tables.settings import Dataset
+    from hetero_transfer.channel import Channel
+    from hetero_transfer.server import Server
+
+    def say(message: object, *_: object) -> None:
+        print(f"host {orders['name']}: {message}", file=sys.stderr, flush=True)
+
+    @functools.cache
+    def offer() -> Offer:
+        shares, sources, callbacks = ShareStore(Path(orders["shares"]), "local"), {}, []
+        for name, file in orders["tables"].items():
+            path = Path(file)
+            if path.suffix.lower() == ".toml":
+                dataset = read_settings(path, Dataset)
+                dataset = dataset.model_copy(update={"id": dataset.id or orders["reading"]["id"]})
+            else:
+                dataset = Dataset(path=path.name, **orders["reading"])
+            sources[name] = Source(dataset, path.parent, shares.key)
+            callbacks += [resolve_callback(c) for c in dataset.callbacks if name == "main"]
+        return Offer(
+            dataset=lambda name, id_columns: sources[name].snapshot(id_columns),
+            shares=shares,
+            workers=orders["workers"],
+            callbacks=callbacks,
+        )
+
+    def report(error: BaseException) -> None:
+        """The details go to the host's owner, before the guest hears and ends this process."""
+        if isinstance(error, DataError | InvalidArgument | OSError):
+            say(error)
+        elif outcome_of(error) == "internal_error":
+            traceback.print_exception(error)
+
+    def run_job(channel: Channel) -> None:
+        with contextlib.suppress(Exception):
+            HostJob(channel).run(offer, report)
+
+    warnings.showwarning = say  # type: ignore[assignment]
+    server = Server(orders["socket"], run_job)
+    print("ready", flush=True)
+    os.dup2(2, 1)  # what callbacks print must not fill the pipe
+    threading.Event().wait()
+    server.stop()
+
+
+def _exit_with_guest(clean_up: Callable[[], None]) -> None:
+    while os.read(0, 1024):
+        pass
+    clean_up()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    given = json.loads(sys.stdin.readline())
+    remove = functools.partial(shutil.rmtree, Path(given["socket"]).parent, ignore_errors=True)
+    threading.Thread(target=_exit_with_guest, args=(remove,), daemon=True).start()
+    _serve(given)
