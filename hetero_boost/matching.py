@@ -81,7 +81,7 @@ class BlindedList:
 
         message = channel.receive(protocol.MATCHED, tag, extra_bytes=4 * most_ids)
         places = read_array(channel, message, np.uint32, (None,), below=len(rows))
-        distinct = len(np.unique(places))
+        distinct = np.count_nonzero(np.bincount(places))
         channel.require(distinct <= offer.count and len(places) <= most_ids, "too many matches")
         channel.require(repeats or distinct == len(places), "a row is matched twice")
         return rows.take(places)

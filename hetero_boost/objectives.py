@@ -140,7 +140,8 @@ def make_objective(params: Params, classes: int) -> Objective:
 
 
 def _sigmoid(scores: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -scores))
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-scores))
 
 
 def _log_priors(y: Floats, weight: Floats, classes: int) -> Floats:

@@ -61,7 +61,7 @@ def predict(
     scores = np.full((table.rows, model.booster_dim), np.nan)
     scores[rows] = scorer.scores
     if average:
-        others = np.setdiff1d(np.arange(table.rows), rows)
+        others = np.delete(np.arange(table.rows), rows)
         averages = np.tile(model.start_scores, (len(others), 1))
         own = LocalRouter(table.take(others), model.share.splits)
         add_averages(model.trees_of(0, rounds), own, averages)

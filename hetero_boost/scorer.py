@@ -25,7 +25,7 @@ class Scorer:
         self.table = table.take(rows)
         self.scores, self.rounds = np.tile(model.start_scores, (len(rows), 1)), 0
         hosts = sorted((name, prints[which]) for name, prints in job.fingerprints.items())
-        matched = np.isin(ids.rows, rows)
+        matched = np.isin(ids.rows, rows, kind="table")
         key = hashlib.sha256(repr((model.model_id, hosts, self.table.digest())).encode())
         key.update(ids.digest + ids.key_of_row[matched].tobytes())
         self._key = key.hexdigest()

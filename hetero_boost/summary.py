@@ -14,7 +14,7 @@ from hetero_boost.model import Model
 
 def summarise(model: Model, end: Checkpoint, train: Labelled, rows: Rows) -> dict[str, Any]:
     trained, verdict = end.history[1:], end.verdict
-    unmatched = np.setdiff1d(np.arange(train.table.rows), rows)
+    unmatched = np.delete(np.arange(train.table.rows), rows)
     return {
         "model_id": model.model_id,
         "version": model.version,

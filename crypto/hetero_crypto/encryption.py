@@ -1,6 +1,7 @@
 """Encryption for the key's owner: (1 + m n) h^x, for a random n-th power h and x uniform mod λ."""
 
 import secrets
+from collections.abc import Sequence
 
 import gmpy2
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from hetero_crypto import slots
 from hetero_crypto.numbers import Bytes, uniform
 from hetero_crypto.paillier import PrivateKey
-from hetero_crypto.powers import fixed_base
+from hetero_crypto.powers import FixedBase, fixed_base
 from hetero_crypto.ring import Residues, multiply
 
 
@@ -25,15 +26,18 @@ class Masks:
             raise RuntimeError("this randomness has been used") from None
 
 
+def mask_table(key: PrivateKey, prime: int, uses: int) -> FixedBase:
+    """Draw h modulo the square of the first or second prime. `uses` sizes the table."""
+    ring = key.rings[prime]
+    r = 1 + secrets.randbelow(ring.root - 1)
+    return fixed_base(ring, gmpy2.powmod(r, key.public.n, ring.root**2), uses)
+
+
 class Encryptor:
-    def __init__(self, key: PrivateKey, uses: int) -> None:
-        """`uses` is about how many ciphertexts will be made; it sizes the tables."""
-        self._key = key
-        n, (p, q) = key.public.n, key.primes
-        r = 1 + secrets.randbelow(n - 1)
-        self._tables = [
-            fixed_base(ring, gmpy2.powmod(r, n, ring.root**2), uses) for ring in key.rings
-        ]
+    def __init__(self, key: PrivateKey, tables: Sequence[FixedBase]) -> None:
+        """`tables` has what `mask_table` made for each prime."""
+        self._key, self._tables = key, tables
+        p, q = key.primes
         self._crt = [int(gmpy2.invert(b * b, a * a)) * b * b for a, b in ((p, q), (q, p))]
 
     def masks(self, count: int) -> Masks:

@@ -2,10 +2,11 @@
 //
 // A lane type L supplies:
 //   kLanes, kBits, kMaxLimbs   how many numbers, the limb width, the longest exact column
+//   kSigned                    whether limbs may be negative; a Sum then holds only half a column
 //   Words                      a vector of unsigned 64-bit integers
 //   Limb, limb(), words()      a vector of limbs as the multiplier wants them, and conversions
 //   Sum                        add(a, b) accumulates a * b; the total is low() + high() * 2^kBits,
-//                              where low() < 2^60 and high() may be negative, in two's complement
+//                              where low() >= 0 and high() may be negative, in two's complement
 //   Step                       one Montgomery step: multiplier(t) is the limb m for which 2^kBits
 //                              divides t + m * n[0], and carry(t, m) is that quotient
 #pragma once
@@ -36,16 +37,38 @@ template <class L> class Ring {
       n[i] = L::limb(Words{} + m.n[i]);
   }
 
-  // x = x y / R mod N^2, column by column. With x0 y0 + m N = u R,
-  //     x y / R = u + N * (x0 y1 + x1 y0 - m) / R   (mod N^2),
-  // and the bracket is reduced modulo N in the same pass. It is kept positive by writing -m as
-  // (R - 1 - m) + bias. Halves below 9 N give halves below 2 N, as R >= 256 N: nothing to subtract.
-  template <bool kSquare> __attribute__((noinline)) void multiply(Pair &x, const Pair &y) const {
-    Pair m;
-    Words carry0{}, carry1{}, low0, low1;
-    const auto column = [&](long first, long last) __attribute__((always_inline)) {
-      Sum x0y0, x0y1, x1y0, m0n, m1n;
+  // One column of both halves: low[h] + high[h] * 2^kBits.
+  struct Column {
+    Words low[2] = {}, high[2] = {};
+
+    void add(int half, const Sum &sum) {
+      low[half] += sum.low();
+      high[half] += sum.high();
+    }
+  };
+
+  // Adds to `out` the sum over i + j = first + last of x0[i] y0[j] + m0[i] n[j], and that of
+  // x0[i] y1[j] + x1[i] y0[j] + m1[i] n[j]. Signed lanes take half the products, by Karatsuba's
+  //     a[i] b[j] + a[j] b[i] = (a[i] - a[j]) (b[j] - b[i]) + a[i] b[i] + a[j] b[j],
+  // and leave the terms a[i] b[i] to the caller, who keeps running sums of them.
+  template <bool kSquare>
+  __attribute__((always_inline)) void column(const Pair &x, const Pair &y, const Pair &m,
+                                             long first, long last, Column &out) const {
+    Sum x0y0, x0y1, x1y0, m0n, m1n;
+    if constexpr (L::kSigned) {
 #pragma GCC unroll 1
+      for (long j = (first + last + 2) / 2, i = first + last - j; j <= last; i--, j++) {
+        const Limb dn = n[j] - n[i];
+        m0n.add(m.at[i][0] - m.at[j][0], dn);
+        m1n.add(m.at[i][1] - m.at[j][1], dn);
+        const Limb dx0 = x.at[i][0] - x.at[j][0];
+        x0y1.add(dx0, y.at[j][1] - y.at[i][1]);
+        const Limb dy0 = y.at[j][0] - y.at[i][0];
+        x0y0.add(dx0, dy0);
+        if (!kSquare)
+          x1y0.add(x.at[i][1] - x.at[j][1], dy0);
+      }
+    } else {
       for (long i = first, j = last; i <= last; i++, j--) {
         m0n.add(m.at[i][0], n[j]);
         m1n.add(m.at[i][1], n[j]);
@@ -54,28 +77,74 @@ template <class L> class Ring {
         if (!kSquare)
           x1y0.add(x.at[i][1], y.at[j][0]);
       }
-      const Sum &other = kSquare ? x0y1 : x1y0;
-      low0 = x0y0.low() + m0n.low() + carry0;
-      low1 = x0y1.low() + other.low() + m1n.low() + carry1;
-      carry0 = x0y0.high() + m0n.high();
-      carry1 = x0y1.high() + other.high() + m1n.high();
-    };
+    }
+    out.add(0, x0y0), out.add(0, m0n);
+    out.add(1, x0y1), out.add(1, kSquare ? x0y1 : x1y0), out.add(1, m1n);
+  }
+
+  // One cache line a column: asking for all of them at once stalls the multiplier.
+  // These two are inlined by force, or GCC drops their calls as having no effect.
+  __attribute__((always_inline)) void fetch(const uint64_t *const *rows, size_t k) const {
+    if (const size_t word = k / kLanes * 8; rows && word < width + 7)
+      __builtin_prefetch(rows[k % kLanes] + (word < width ? word : width - 1));
+  }
+
+  __attribute__((always_inline)) void prefetch(const uint64_t *row) const {
+    for (size_t k = 0; k < 2 * width; k += kLanes)
+      fetch(&row, k);
+  }
+
+  // x = x y / R mod N^2, column by column. With x0 y0 + m N = u R,
+  //     x y / R = u + N * (x0 y1 + x1 y0 - m) / R   (mod N^2),
+  // and the bracket is reduced modulo N in the same pass. It is kept positive by writing -m as
+  // (R - 1 - m) + bias. Halves below 9 N give halves below 2 N, as R >= 256 N: nothing to subtract.
+  // Meanwhile the rows that are needed next, if any, are fetched into the cache.
+  template <bool kSquare>
+  __attribute__((noinline)) void multiply(Pair &x, const Pair &y,
+                                          const uint64_t *const *next = nullptr) const {
+    Pair m;
+    Words carry[2] = {}, before[kMaxLimbs][4];
+    Column diagonal;                   // the sum of the terms a[i] b[i] so far
     for (long k = 0; k < limbs; k++) { // choose the limbs of m that clear the low columns
+      fetch(next, k);
+      if constexpr (L::kSigned) {
+        Sum half0, half1;
+        half0.add(x.at[k][0], y.at[k][0]);
+        half1.add(x.at[k][0], y.at[k][1]);
+        half1.add(x.at[k][1], y.at[k][0]);
+        diagonal.add(0, half0), diagonal.add(1, half1);
+      }
       m.at[k][0] = m.at[k][1] = Limb{};
-      column(0, k);
-      const Words m0 = step.multiplier(low0);
-      low1 += (kMask + modulus.bias[k]) - m0;
-      m.at[k][0] = L::limb(m0);
-      m.at[k][1] = L::limb(step.multiplier(low1));
-      carry0 += step.carry(low0, m.at[k][0]);
-      carry1 += step.carry(low1, m.at[k][1]);
+      Column sum;
+      column<kSquare>(x, y, m, 0, k, sum);
+      Words minus_m{}; // for the second half
+      for (int h = 0; h < 2; h++) {
+        const Words low = sum.low[h] + diagonal.low[h] + carry[h] + minus_m;
+        const Words digit = step.multiplier(low);
+        minus_m = (kMask + modulus.bias[k]) - digit;
+        m.at[k][h] = L::limb(digit);
+        carry[h] = sum.high[h] + diagonal.high[h] + step.carry(low, m.at[k][h]);
+        if constexpr (L::kSigned) {
+          Sum term;
+          term.add(m.at[k][h], n[k]);
+          diagonal.add(h, term);
+          before[k][h] = diagonal.low[h], before[k][2 + h] = diagonal.high[h];
+        }
+      }
     }
     for (long k = 0; k < limbs; k++) { // later columns no longer read limb k of x or y
-      column(k + 1, limbs - 1);
-      x.at[k][0] = L::limb(low0 & kMask);
-      x.at[k][1] = L::limb(low1 & kMask);
-      carry0 += low0 >> kBits;
-      carry1 += low1 >> kBits;
+      fetch(next, limbs + k);
+      Column sum;
+      column<kSquare>(x, y, m, k + 1, limbs - 1, sum);
+      for (int h = 0; h < 2; h++) {
+        if constexpr (L::kSigned) {
+          sum.low[h] += diagonal.low[h] - before[k][h];
+          sum.high[h] += diagonal.high[h] - before[k][2 + h];
+        }
+        const Words low = sum.low[h] + carry[h];
+        x.at[k][h] = L::limb(low & kMask);
+        carry[h] = sum.high[h] + (low >> kBits);
+      }
     }
   }
 
@@ -101,11 +170,6 @@ template <class L> class Ring {
   void take(const Pair &x, int lane, uint64_t *row) const {
     for (size_t i = 0; i < width; i++)
       row[i] = L::words(x.at[i / 2][i % 2])[lane];
-  }
-
-  void prefetch(const uint64_t *row) const {
-    for (size_t i = 0; i < width + 7; i += 8)
-      __builtin_prefetch(row + (i < width ? i : width - 1), 0, 2);
   }
 
   // The item that a lane works on. Lanes past the end of the batch repeat its last item.
@@ -192,13 +256,17 @@ public:
       ring.multiply<false>(x, unit);
       Words number[2 * kMaxLimbs], carry{};
       for (int column = 0; column < 2 * ring.limbs; column++) {
-        Sum x1n;
+        Sum x1n[2]; // a Sum holds only half a column
         const int first = column < ring.limbs ? 0 : column - ring.limbs + 1;
-        for (int i = first; i <= column - first; i++)
-          x1n.add(x.at[i][1], ring.n[column - i]);
-        carry += x1n.low() + (column < ring.limbs ? L::words(x.at[column][0]) : Words{});
+        for (int i = first, j = column - first; j >= first; i += 2, j -= 2) {
+          x1n[0].add(x.at[i][1], ring.n[j]);
+          if (j > first)
+            x1n[1].add(x.at[i + 1][1], ring.n[j - 1]);
+        }
+        carry += x1n[0].low() + x1n[1].low();
+        carry += column < ring.limbs ? L::words(x.at[column][0]) : Words{};
         number[column] = carry & kMask;
-        carry = x1n.high() + (carry >> kBits);
+        carry = x1n[0].high() + x1n[1].high() + (carry >> kBits);
       }
       for (int lane = 0; lane < kLanes && start + lane < count; lane++)
         ring.write_reduced(number, lane, out + (start + lane) * bytes, bytes);
@@ -238,8 +306,8 @@ public:
       ring.gather(y, rows);
       for (int lane = 0; lane < kLanes; lane++)
         if (at[lane] + 1 < end[lane])
-          ring.prefetch(row(at[lane] + 1));
-      ring.multiply<false>(x, y);
+          rows[lane] = row(at[lane] + 1);
+      ring.multiply<false>(x, y, rows);
       for (int lane = 0; lane < kLanes; lane++)
         if (at[lane] < end[lane] && ++at[lane] == end[lane])
           ring.take(x, lane, out + list[lane] * ring.width);
@@ -262,9 +330,9 @@ public:
           rows[lane] = row(lane, s);
         ring.gather(s ? y : x, rows);
         for (int lane = 0; lane < kLanes && s + 1 < steps; lane++)
-          ring.prefetch(row(lane, s + 1));
+          rows[lane] = row(lane, s + 1);
         if (s)
-          ring.multiply<false>(x, y);
+          ring.multiply<false>(x, y, rows);
         for (int64_t k = 0; k < squarings[s]; k++)
           ring.multiply<true>(x, x);
       }
@@ -274,7 +342,7 @@ public:
   }
 
   static uint64_t spin(uint64_t products) {
-    constexpr int kSums = 5, kRun = 30;
+    constexpr int kSums = 5, kRun = 15;
     Words total = Words{} + products;
     const Limb a = L::limb(total & kMask);
     for (uint64_t done = 0; done < products; done += kSums * kRun) {

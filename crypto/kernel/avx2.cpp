@@ -1,9 +1,9 @@
 // Four lanes on the floating-point multiplier, which takes far wider limbs than AVX2's integer one.
 //
-// All of it is exact. `upper` starts at 2^(52 + kBits), so each fused multiply-add rounds the
-// product to a multiple of 2^kBits, and a second one recovers what was rounded away.
-// With fewer than 2^(52 - kBits) products,
-// neither accumulator leaves its binade, so its low 52 bits can be read as an integer.
+// All of it is exact. `upper` starts at 1.5 * 2^(52 + kBits), so each fused multiply-add rounds the
+// product to a multiple of 2^kBits, and a second one recovers what was rounded away. With at most
+// 2^(51 - kBits) products, of either sign, neither accumulator leaves its binade, so its low 52
+// bits can be read as an integer.
 #include "arithmetic.h"
 #include <immintrin.h>
 
@@ -11,6 +11,7 @@ namespace {
 
 template <int Bits> struct Avx2 {
   static constexpr int kLanes = 4, kBits = Bits, kMaxLimbs = (1 << (52 - Bits)) - 1;
+  static constexpr bool kSigned = true;
   typedef uint64_t Words __attribute__((vector_size(32)));
   typedef double Limb __attribute__((vector_size(32)));
 
@@ -20,7 +21,7 @@ template <int Bits> struct Avx2 {
   static void hide(Limb &x) { asm volatile("" : "+x"(x)); }
 
   struct Sum {
-    Limb upper = Limb{} + 0x1p52 * double(uint64_t{1} << Bits);
+    Limb upper = Limb{} + 0x1.8p52 * double(uint64_t{1} << Bits);
     Limb lower = Limb{} + 0x1.8p52; // remainders are signed: start 2^51 high, and repay in high()
 
     void add(Limb a, Limb b) {
@@ -30,7 +31,8 @@ template <int Bits> struct Avx2 {
     }
     Words low() const { return __builtin_bit_cast(Words, lower) - power_of_two(52); }
     Words high() const {
-      return __builtin_bit_cast(Words, upper) - (power_of_two(52 + Bits) + (1 << (51 - Bits)));
+      return __builtin_bit_cast(Words, upper) -
+             (power_of_two(52 + Bits) + (uint64_t{1} << 51) + (1 << (51 - Bits)));
     }
   };
 

@@ -10,6 +10,7 @@ typedef uint64_t Words8 __attribute__((vector_size(64)));
 template <class M> struct Lanes52 {
   // A column adds three sums and a carry, and must stay below 2^64.
   static constexpr int kLanes = 8, kBits = 52, kMaxLimbs = 255;
+  static constexpr bool kSigned = false;
   using Words = Words8;
   using Limb = Words8;
   static Limb limb(const Words &w) { return w; }

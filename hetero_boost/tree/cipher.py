@@ -8,7 +8,7 @@ import numpy as np
 from hetero_boost.tree.gradients import Gradients, Integers
 from hetero_boost.workers import Workers, spans
 from hetero_crypto import slots
-from hetero_crypto.encryption import Encryptor, Masks
+from hetero_crypto.encryption import Encryptor, Masks, mask_table
 from hetero_crypto.numbers import Bytes
 from hetero_crypto.paillier import PrivateKey
 
@@ -25,7 +25,8 @@ class Cipher:
         self.public, self.slot_bits = self._key.public, slot_bits
         self.sums_per_ciphertext = slots.capacity(key_bits, 2 * slot_bits)
         self._workers, self._trees_left = workers, trees
-        self._encryptor = workers.submit(Encryptor, self._key, rows * trees)
+        tables = [workers.submit(mask_table, self._key, prime, rows * trees) for prime in (0, 1)]
+        self._encryptor = workers.submit(Encryptor, self._key, tables)
         self._parts = spans(rows, workers, _TASK_ROWS, self.public.ring.lanes)
         self._ahead: list[Future[Masks]] = []
         self._tag: tuple[int, int] | None = None

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hetero_crypto import slots
-from hetero_crypto.encryption import Encryptor, draw_exponents
+from hetero_crypto.encryption import Encryptor, draw_exponents, mask_table
 from hetero_crypto.numbers import Malformed, from_rows, to_rows, uniform
 from hetero_crypto.paillier import Packer, PrivateKey, PublicKey
 from hetero_crypto.ring import multiply_lists
@@ -25,8 +25,12 @@ def plaintext(values, n):
     return sum(int(value) << BITS * j for j, value in enumerate(values)) % n
 
 
+def encryptor_for(key):
+    return Encryptor(key, [mask_table(key, prime, 10) for prime in (0, 1)])
+
+
 def encrypt(key, values):
-    encryptor = Encryptor(key, len(values))
+    encryptor = encryptor_for(key)
     return encryptor.encrypt(encryptor.masks(len(values)), values, BITS)
 
 
@@ -73,7 +77,7 @@ def test_equal_plaintexts_and_equal_sums_never_give_equal_ciphertexts():
 
 
 def test_randomness_cannot_be_used_twice():
-    encryptor = Encryptor(PrivateKey(512), 1)
+    encryptor = encryptor_for(PrivateKey(512))
     masks = encryptor.masks(1)
     encryptor.encrypt(masks, np.array([[1, 2]]), BITS)
     with pytest.raises(RuntimeError, match="has been used"):

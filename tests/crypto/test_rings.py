@@ -137,3 +137,20 @@ def test_the_kernel_was_built_where_it_can_be():
     if not (shutil.which("c++") and __cpu_features__.get("AVX2")):
         pytest.skip("needs a C++ compiler and AVX2")
     assert "avx2" in backends.available()
+
+
+@pytest.mark.parametrize("name", LANES)
+@pytest.mark.parametrize("bits", [1024, 1449, 2048, 2890, 4096])
+def test_limbs_that_drive_a_column_to_its_extremes_multiply_exactly(name, bits):
+    root = 2**bits - 1
+    ring = backends.make_ring(root, name)
+    low = (1 << ring.limbs // 2 * ring._bits) - 1
+    halves = [low, root - 1 - low, root - 1]  # differences of limbs: largest, least and none
+    raw = [a + b * root for a in halves for b in halves]
+    source = np.array([ring._pair(number) for number in raw], np.uint64)
+    pairs = np.array([(i, j) for i in range(9) for j in range(9)])
+    unit = pow(ring._radix, -2, root**2)
+    found = from_rows(ring.store(ring.chains(source, pairs, np.array([0, 0]))))
+    assert found == [raw[i] * raw[j] * unit % root**2 for i, j in pairs]
+    found = from_rows(ring.store(ring.chains(source, np.arange(9)[:, None], np.array([1]))))
+    assert found == [number**2 * unit % root**2 for number in raw]
