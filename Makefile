@@ -34,10 +34,10 @@ sanitize:
 SANITIZED ?= tests/crypto
 
 bench: $(VENV)/installed-dev
-	$(BIN)/python benchmarks/bench.py $(WORKLOADS)
+	$(BIN)/python benchmarks/bench.py $(ARGS)
 
 bench-quick: $(VENV)/installed-dev
-	$(BIN)/python benchmarks/bench.py --quick $(WORKLOADS)
+	$(BIN)/python benchmarks/bench.py --quick $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

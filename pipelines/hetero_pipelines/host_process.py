@@ -67,7 +67,9 @@ class HostProcess:
                 frame[name] = frame[name].astype("str")
         frame.to_parquet(self._folder / f"{key}.parquet")
         settings = self._folder / f"{key}.toml"
-        settings.write_text(f'path = "{key}.parquet"\nid = {json.dumps(ids, ensure_ascii=False)}\n', "utf-8")
+        settings.write_text(
+            f'path = "{key}.parquet"\nid = {json.dumps(ids, ensure_ascii=False)}\n', "utf-8"
+        )
         return settings
 
     def open(self, peer: str) -> Channel:

@@ -1,0 +1,70 @@
+"""Run benchmarks one after another. Results are printed, and kept under .bench/results.
+
+Name any of the workloads and the other parts; with no names, everything runs.
+"""
+
+import argparse
+from collections.abc import Callable
+
+import accuracy
+import breakdown
+import delay
+import grouping
+import matching
+import ours
+import peers
+import scoring
+import table
+from workloads import DATA, SCRATCH, available
+
+import kernel
+
+COMPARED = ["breast", "credit", "mid", "large"]
+QUICK = ["kernel", "breast", "credit", "mid", "breakdown", "help"]
+PARTS: dict[str, Callable[[], object]] = {
+    "kernel": kernel.run,
+    "breakdown": lambda: [breakdown.run(name) for name in COMPARED[:3] if available(name)],
+    "help": ours.help_time,
+    "grouping": lambda: [grouping.run(name) for name in COMPARED if available(name)],
+    "pinned": lambda: ours.run("large", 3, pinned=True),
+    "wide": lambda: ours.run("wide", 1),
+    "widest": lambda: ours.run("widest", 1),
+    "million": lambda: ours.run("million", 1),
+    "long": ours.long_run,
+    "matching": matching.run,
+    "scoring": scoring.run,
+    "delay": delay.run,
+    "accuracy": accuracy.run,
+}
+
+
+def compare(workload: str, against: list[str], *, quick: bool) -> None:
+    """Ours trains as many trees as each peer, and ten to show the cost without the set-up."""
+    counts = {peers.TREES[peer].get(workload) for peer in peers.TREES} - {None}
+    for trees in [max(counts)] if quick else sorted({*counts, 5 if workload == "large" else 10}):
+        ours.run(workload, trees)
+    for peer in [] if quick else against:
+        peers.run(peer, workload)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=", ".join([*COMPARED, *PARTS]))
+    parser.add_argument("--quick", action="store_true", help="ours alone, in under two minutes")
+    parser.add_argument("--peers", nargs="*", choices=peers.TREES, default=list(peers.TREES))
+    args = parser.parse_args()
+    if unknown := set(args.names) - {*COMPARED, *PARTS}:
+        parser.error(f"there is no benchmark named {min(unknown)}")
+    for name in args.names or (QUICK if args.quick else [*COMPARED, *PARTS]):
+        if name in ("breast", "credit", "delay", "accuracy") and not DATA.exists():
+            print(f"{name} is skipped: HETERO_BOOST_DATA has no public tables")
+        elif name in COMPARED:
+            compare(name, args.peers, quick=args.quick)
+        else:
+            PARTS[name]()
+    print(table.markdown())
+    table.chart(SCRATCH / "speed.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""The cost of one ciphertext addition and of one encryption, on one core."""
+
+import time
+from collections.abc import Callable
+
+import gmpy2
+import numpy as np
+import phe
+from measure import record
+
+from hetero_boost.binning import Shape
+from hetero_boost.tree.grouping import Group
+from hetero_boost.tree.histogram import Block, group_sums
+from hetero_crypto import backends
+from hetero_crypto.encryption import Encryptor, mask_table
+from hetero_crypto.numbers import from_rows
+from hetero_crypto.paillier import PrivateKey
+
+ROWS, BINS = 30_000, 32
+
+
+def microseconds(call: Callable[[], object], count: int) -> float:
+    """The best of five runs."""
+    runs = []
+    for _ in range(5):
+        started = time.thread_time()
+        call()
+        runs.append(time.thread_time() - started)
+    return 1e6 * min(runs) / count
+
+
+def run() -> None:
+    key, draw = PrivateKey(2048), np.random.default_rng(0)
+    ring, values = key.public.ring, draw.integers(2**30, size=(1000, 2))
+    encryptor = Encryptor(key, [mask_table(key, prime, 100 * ROWS) for prime in (0, 1)])
+
+    def encrypt() -> np.ndarray:
+        return encryptor.encrypt(encryptor.masks(len(values)), values, 40)
+
+    ciphertexts = np.concatenate([encrypt() for _ in range(ROWS // len(values))])
+    bins = draw.integers(1, BINS + 1, (1, ROWS), np.uint8)
+    shapes = [Shape(BINS + 1, False, 0, has_missing=True, fullest=0)]  # so that no row is left out
+    block, root = Block(ring, shapes, bins, key.public.load(ciphertexts)), np.zeros(ROWS, np.intp)
+    numbers, modulus = list(map(gmpy2.mpz, from_rows(ciphertexts))), gmpy2.mpz(ring.root) ** 2
+
+    def gmpy2_histogram() -> None:
+        sums = [gmpy2.mpz(1)] * (BINS + 1)
+        for number, cell in zip(numbers, bins[0].tolist(), strict=True):
+            sums[cell] = sums[cell] * number % modulus
+
+    theirs = phe.PaillierPublicKey(ring.root)
+    result = {
+        "backend": backends.chosen(),
+        "add": microseconds(lambda: group_sums(block, Group((0,)), root, range(1)), ROWS - BINS),
+        "add_gmpy2": microseconds(gmpy2_histogram, ROWS - BINS),
+        "encrypt": microseconds(encrypt, len(values)),
+        "encrypt_phe": microseconds(lambda: [theirs.raw_encrypt(2**70) for _ in range(20)], 20),
+    }
+    if backends.chosen() != "gmp":
+        products = 5 * ring.limbs**2  # limb products in one addition
+        result["add_peak"] = microseconds(
+            lambda: ring.kernel.spin(products * 5000), 5000 * ring.lanes
+        )
+    record("kernel", result)

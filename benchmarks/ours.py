@@ -1,0 +1,75 @@
+"""Time `hetero-boost train`, run as a user would run it."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from measure import record, watch
+from workloads import BINS, WORKLOADS, files
+
+COMMAND = Path(sys.executable).with_name("hetero-boost")
+
+
+def train(workload: str, trees: int, *, pinned: bool = False) -> dict[str, Any]:
+    guest, host = files(workload)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        callbacks = ["probe:Pin"] * pinned
+        (folder / "host.toml").write_text(f'path = "{host}"\ncallbacks = {callbacks}\n')
+        command = [COMMAND, "train", "--data", guest, "--id", "id", "--label", "y", "--json"]
+        command += ["--host", f"host={folder}/host.toml", "--model", folder / "model"]
+        command += ["--rounds", trees, "--depth", WORKLOADS[workload].depth, "--bins", BINS]
+        command += ["--l2", 0.1, "--callback", "probe:Watch"]
+        command += ["--callback", "probe:Pin", "--workers", 1] * pinned
+        env = {"PYTHONPATH": str(Path(__file__).parent), "BENCH_FOLDER": name}
+        done = watch(command, os.environ | env)
+        watched = json.loads((folder / "watched.json").read_text())
+    report, seconds = done.report, done.report["seconds"]["fit"]
+    return {
+        "system": "hetero-boost",
+        "scheme": "paillier",
+        "backend": report["backend"],
+        "workload": workload,
+        "trees": trees,
+        "seconds": seconds / trees,
+        "cpu_seconds": done.cpu_between(watched["ended"] - seconds, watched["ended"]) / trees,
+        "peak_mb": done.peak_mb,
+        "peak_mb_each": done.peak_mb_each,
+        "sent_per_row": report["bytes"]["sent"] / trees / report["rows"],
+        "wire_mb": sum(report["bytes"].values()) / trees / 1e6,
+        "auc": report["metrics"]["train"]["auc"][-1],
+        "rounds": watched["rounds"],
+        "files": watched["files"],
+    }
+
+
+def run(workload: str, trees: int, *, pinned: bool = False) -> None:
+    result = train(workload, trees, pinned=pinned)
+    del result["rounds"], result["files"]
+    record(f"{'pinned' if pinned else 'train'}-{workload}-ours-{trees}", result)
+
+
+def long_run() -> None:
+    result = train("long", 200)
+    facts = {"files": result["files"]}
+    for name, rounds in (("early", result["rounds"][1:11]), ("late", result["rounds"][-11:-1])):
+        facts[name] = {
+            "seconds": (rounds[-1]["started"] - rounds[0]["started"]) / (len(rounds) - 1),
+            "mb": rounds[-1]["mb"],
+        }
+    record("long", facts)
+
+
+def help_time() -> None:
+    runs = []
+    for _ in range(9):
+        started = time.perf_counter()
+        subprocess.run([COMMAND, "--help"], check=True, capture_output=True)
+        runs.append(time.perf_counter() - started)
+    record("help", {"seconds": median(runs)})

@@ -1,0 +1,48 @@
+"""Install FATE and SecretFlow, each in an environment of its own, and time them."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from measure import record, watch
+from workloads import BINS, SCRATCH, WORKLOADS, files
+
+DRIVERS = Path(__file__).parent / "drivers"
+PYTHONS = {"secretflow": "3.10", "fate": "3.11"}
+# Few trees, as one takes FATE minutes. For that reason it is left out of `large`.
+TREES = {
+    "secretflow": {"breast": 5, "credit": 3, "mid": 3, "large": 1},
+    "fate": {"breast": 5, "credit": 1, "mid": 1},
+}
+# A network namespace keeps the peers' libraries on loopback.
+OFFLINE = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "_"]
+
+
+def install(peer: str) -> Path:
+    python = SCRATCH / peer / "bin" / "python"
+    if not python.exists():
+        interpreter = os.environ.get(f"{peer.upper()}_PYTHON", f"python{PYTHONS[peer]}")
+        subprocess.run([interpreter, "-m", "venv", SCRATCH / peer], check=True)
+    requirements = DRIVERS / f"{peer}-requirements.txt"
+    subprocess.run([python, "-m", "pip", "install", "-qqr", requirements], check=True)
+    return python
+
+
+def run(peer: str, workload: str) -> None:
+    trees = TREES[peer].get(workload)
+    if trees is None:
+        return
+    guest, host = files(workload)
+    command = [*OFFLINE, install(peer), DRIVERS / f"run_{peer}.py", "--guest", guest]
+    command += ["--host", host, "--trees", trees, "--depth", WORKLOADS[workload].depth]
+    for scheme in ("paillier", "ou"):
+        env = os.environ | ({"BIGINT_LIB": "gmp"} if scheme == "ou" else {})
+        done = watch([*command, "--bins", BINS, "--key-bits", 2048, "--scheme", scheme], env, 0.3)
+        result = {"system": peer, "scheme": scheme, "workload": workload, "trees": trees}
+        result |= {
+            "seconds": done.report["fit_seconds"] / trees,
+            "cpu_seconds": done.report["cpu_seconds"] / trees,
+            "peak_mb": done.peak_mb,
+            "auc": done.report["train_metric"],
+        }
+        record(f"train-{workload}-{peer}-{scheme}", result)
