@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BUILD := pyproject.toml constraints.txt CMakeLists.txt $(wildcard crypto/kernel/*)
 
-.PHONY: demo test lint proto sanitize bench bench-quick
+.PHONY: demo test lint proto reference sanitize bench bench-quick
 
 demo: $(VENV)/installed
 	$(BIN)/hetero-boost demo
@@ -24,6 +24,9 @@ proto: $(VENV)/installed-dev
 		hetero_transfer/wire.proto
 	$(BIN)/python -m grpc_tools.protoc -Itransfer -I. --python_out=. --pyi_out=. \
 		hetero_boost/messages.proto
+
+reference: $(VENV)/installed
+	$(BIN)/python docs/reference.py
 
 # The kernel's tests under ASan and UBSan, in an environment of their own. Needs GCC.
 sanitize:

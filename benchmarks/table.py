@@ -36,7 +36,8 @@ def _ours(runs: list[dict], like: dict) -> dict | None:
 def markdown() -> str:
     runs = _runs()
     lines = [
-        "| Workload | System | Trees | s/tree | CPU s/tree | Peak MB | Wire MB/tree | AUC | Over ours |",
+        "| Workload | System | Trees | s/tree | CPU s/tree | Peak MB | Wire MB/tree | AUC "
+        "| Over ours |",
         "| --- | --- | --: | --: | --: | --: | --: | --: | --: |",
     ]
     for run in runs:
@@ -45,7 +46,8 @@ def markdown() -> str:
         ratio = f"{run['seconds'] / ours['seconds']:.1f}" if ours and ours is not run else ""
         lines.append(
             f"| {run['workload']} | {run['name']} | {run['trees']} | {run['seconds']:.2f} "
-            f"| {run['cpu_seconds']:.2f} | {run['peak_mb']:.0f} | {wire} | {run['auc']:.4f} | {ratio} |"
+            f"| {run['cpu_seconds']:.2f} | {run['peak_mb']:.0f} | {wire} "
+            f"| {run['auc']:.4f} | {ratio} |"
         )
     return "\n".join([*lines, "", *sorted({run["cpu"] for run in runs})])
 

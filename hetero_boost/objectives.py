@@ -141,7 +141,7 @@ def make_objective(params: Params, classes: int) -> Objective:
 
 def _sigmoid(scores: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-scores))
+        return np.asarray(1 / (1 + np.exp(-scores)))
 
 
 def _log_priors(y: Floats, weight: Floats, classes: int) -> Floats:
