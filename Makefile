@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BUILD := pyproject.toml constraints.txt CMakeLists.txt $(wildcard crypto/kernel/*)
 
-.PHONY: demo test lint proto reference sanitize bench bench-quick
+.PHONY: demo test lint proto reference sanitize campaign bench bench-quick
 
 demo: $(VENV)/installed
 	$(BIN)/hetero-boost demo
@@ -28,13 +28,16 @@ proto: $(VENV)/installed-dev
 reference: $(VENV)/installed
 	$(BIN)/python docs/reference.py
 
-# The kernel's tests under ASan and UBSan, in an environment of their own. Needs GCC.
+# The kernel's tests and the fuzzers under ASan and UBSan, in an environment of their own. Needs GCC.
 sanitize:
 	$(PYTHON) -m venv build/sanitize
 	build/sanitize/$(INSTALL:$(VENV)/%=%) -Ccmake.define.SANITIZE=ON '.[test]'
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 build/sanitize/bin/pytest -q --timeout=1800 $(SANITIZED)
-SANITIZED ?= tests/crypto
+SANITIZED ?= tests/crypto tests/boost/test_fuzz.py
+
+campaign: $(VENV)/installed-test
+	HETERO_BOOST_FAULTS=200 $(BIN)/pytest -q -s tests/service/test_campaign.py
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/bench.py $(ARGS)

@@ -13,6 +13,7 @@ import grouping
 import matching
 import ours
 import peers
+import rematch
 import scoring
 import table
 from workloads import DATA, SCRATCH, available
@@ -26,12 +27,13 @@ PARTS: dict[str, Callable[[], object]] = {
     "breakdown": lambda: [breakdown.run(name) for name in COMPARED[:3] if available(name)],
     "help": ours.help_time,
     "grouping": lambda: [grouping.run(name) for name in COMPARED if available(name)],
-    "pinned": lambda: ours.run("large", 3, pinned=True),
+    "pinned": ours.pinned_run,
     "wide": lambda: ours.run("wide", 1),
     "widest": lambda: ours.run("widest", 1),
     "million": lambda: ours.run("million", 1),
     "long": ours.long_run,
     "matching": matching.run,
+    "rematch": rematch.run,
     "scoring": scoring.run,
     "delay": delay.run,
     "accuracy": accuracy.run,

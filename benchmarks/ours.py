@@ -49,10 +49,18 @@ def train(workload: str, trees: int, *, pinned: bool = False) -> dict[str, Any]:
     }
 
 
-def run(workload: str, trees: int, *, pinned: bool = False) -> None:
-    result = train(workload, trees, pinned=pinned)
+def run(workload: str, trees: int) -> None:
+    result = train(workload, trees)
     del result["rounds"], result["files"]
-    record(f"{'pinned' if pinned else 'train'}-{workload}-ours-{trees}", result)
+    record(f"train-{workload}-ours-{trees}", result)
+
+
+def pinned_run() -> None:
+    """The second tree of three: the first has no randomness ready, and the last makes none."""
+    before, after, _ = train("large", 3, pinned=True)["rounds"]
+    seconds = after["ended"] - before["ended"]
+    busy = [(b - a) / seconds for a, b in zip(before["cpu"], after["cpu"], strict=True)]
+    record("pinned", {"seconds": seconds, "guest_busy": busy[0], "host_busy": busy[1]})
 
 
 def long_run() -> None:

@@ -11,7 +11,7 @@ from hetero_boost import Callback
 
 
 class Watch(Callback):
-    """Notes the time, the memory of both parties, and the model directory after each round."""
+    """Notes the time, and both parties' memory and CPU time, after each round."""
 
     def __init__(self) -> None:
         self.folder, self.rounds = Path(os.environ["BENCH_FOLDER"]), []
@@ -20,9 +20,15 @@ class Watch(Callback):
         self.started = time.time()
 
     def on_round_end(self, progress) -> None:
-        me = psutil.Process()
-        memory = [process.memory_info().rss / 1e6 for process in (me, *me.children())]
-        self.rounds.append({"started": self.started, "ended": time.time(), "mb": memory})
+        parties = [psutil.Process(), *psutil.Process().children()]
+        self.rounds.append(
+            {
+                "started": self.started,
+                "ended": time.time(),
+                "mb": [party.memory_info().rss / 1e6 for party in parties],
+                "cpu": [sum(party.cpu_times()[:2]) for party in parties],
+            }
+        )
 
     def on_train_end(self, progress) -> None:
         files = [path.stat().st_size for path in self.folder.glob("model/**/*.*")]

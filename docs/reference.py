@@ -5,6 +5,9 @@ from pathlib import Path
 from hetero_boost import params
 from hetero_pipelines.cli import COMMANDS, EXIT_CODES
 from hetero_pipelines.commands import flags
+from hetero_pipelines.commands.options import POSITIONAL
+from hetero_pipelines.service.settings import GuestPolicy, ServiceSettings
+from hetero_pipelines.tables.settings import Dataset
 
 PAGE = Path(__file__).with_name("settings.md")
 BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<", "multiple_of": "multiple of"}
@@ -31,7 +34,8 @@ def table(kind, spell=flags.flag):
         limits += choices.strip("[]").split("|") if "[" in choices else []
         default = "" if field.default in (None, (), {}) or field.default is False else field.default
         default = "required" if field.is_required() else default
-        lines.append(f"| `{spell(name)}` | {default} | {', '.join(limits)} | {field.description} |")
+        shown = name.upper() if POSITIONAL in field.metadata else spell(name)
+        lines.append(f"| `{shown}` | {default} | {', '.join(limits)} | {field.description} |")
     return lines
 
 
@@ -46,8 +50,18 @@ def page():
         rows += table(kind)[2 if rows else 0 :]
     lines = ["# Settings", "", "<!-- Written by `make reference`. -->", ""]
     lines += ["Flags that name a column, a host or a metric may be repeated.", ""]
+    lines += [
+        "`train`, `predict`, `evaluate` and `check` also take [`--config`](jobs.md#job-files).",
+        "",
+    ]
     for commands, rows in sections.items():
         lines += [f"## {commands}", "", *rows, ""]
+    for title, kind in (
+        ("", ServiceSettings),
+        (": [datasets.NAME]", Dataset),
+        (": [guests.NAME]", GuestPolicy),
+    ):
+        lines += [f"## host.toml{title}", "", *table(kind, str), ""]
     lines += [
         "## Limits",
         "",

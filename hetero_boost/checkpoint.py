@@ -5,12 +5,13 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from hetero_boost.model import Model
-from hetero_boost.share import Count, Record
+from hetero_boost.share import Count, RandomId, Record
 from hetero_boost.stopping import Standing, Verdict, judge
 
 
 class Checkpoint(Record):
     format: Literal[1] = 1
+    job_id: RandomId
     model: Model
     start_round: Count
     history: list[Standing]

@@ -25,6 +25,14 @@ class Refusal(Exception):
     """A host will not do this job. The guest is told the whole message."""
 
 
+class Unavailable(Refusal):
+    """A host cannot do this job now, as it is busy or restarting."""
+
+
+class Aborted(KeyboardInterrupt):
+    """Someone stopped the job. The other parties are told the whole message."""
+
+
 def some(items: Iterable[object], most: int = 5) -> str:
     first = [repr(item)[:60] for item in islice(items, most + 1)]
     return ", ".join(first[:most]) + (", ..." if len(first) > most else "")

@@ -17,11 +17,23 @@ from hetero_boost.matching import Rows
 from hetero_boost.messages_pb2 import Nothing, Open, StopFlag, Training
 from hetero_boost.metrics import bands
 from hetero_boost.model import Model
+from hetero_boost.params import Params
 from hetero_boost.plan import Plan, first_model, join_hosts, require_hosts
 from hetero_boost.scorer import Scorer
 from hetero_boost.stopping import Standing
 from hetero_boost.summary import summarise
 from hetero_crypto import backends
+
+
+def training_request(params: Params, version_id: str) -> Training:
+    """The settings that a host needs, and no others."""
+    return Training(
+        version_id=version_id,
+        rounds=params.rounds,
+        depth=params.depth,
+        bins=params.bins,
+        key_bits=params.key_bits,
+    )
 
 
 class Fit:
@@ -68,32 +80,33 @@ class Fit:
         for scorer in self._scorers:
             scorer.remember(self._cache, model)
         summary = summarise(model, state, plan.tables[0], rows[0]) | job.costs()
-        summary |= {"key_bits": plan.params.key_bits if job.links else None, "backend": backend}
+        summary |= {"key_bits": plan.params.key_bits if job.channels else None, "backend": backend}
+        summary["left_out"] = [name for name in job.links if name not in job.channels]
         return model.model_copy(update={"summary": summary})
 
     def _open(self) -> None:
-        plan, base, resumed, requests = self._plan, self._base, self._resumed, {}
+        job, plan, base, resumed = self._job, self._plan, self._base, self._resumed
         done = base.rounds if base and (plan.warm or resumed) else 0
-        if base:
-            require_hosts(base.owners(done), self._job.links)
+        # Once ids have been matched, the set of hosts is fixed.
+        names = list(resumed.fingerprints if resumed else job.links)
+        optional = [] if resumed else job.links.connecting.optional_host
+        require_hosts(names, job.links)
+        require_hosts(
+            [host.name for host in base.owners(done)] if base else [], set(names), optional
+        )
         if resumed and resumed.data != plan.digest:
             raise DataError("the guest's data has changed since the job began; start it afresh")
         shares = {host.name: host.version_id for host in base.hosts} if base else {}
-        for name, link in self._job.links.items():
-            training = Training(
-                version_id=self._version_id,
-                start_round=done,
-                rounds=self._planned - done,
-                depth=plan.params.depth,
-                bins=plan.params.bins,
-                key_bits=plan.params.key_bits,
-            )
+        requests = {}
+        for name in names:
+            link, training = job.links[name], training_request(plan.params, self._version_id)
+            training.start_round, training.rounds = done, self._planned - done
             if len(plan.tables) > 1:
                 training.validation_dataset = link.validation_dataset or link.dataset
             requests[name] = Open(
                 task="train", model_id=plan.model_id, share_id=shares.get(name), training=training
             )
-        self._job.open(requests, plan.id_columns)
+        job.open(requests, plan.id_columns, optional)
         if resumed and resumed.fingerprints != self._job.fingerprints:
             raise DataError(
                 "the hosts, or their data, have changed since the job began; start it afresh",
@@ -120,6 +133,7 @@ class Fit:
             return resumed.model_copy(update={"model": resumed.model.model_copy(update=identity)})
         standing = self._standing()
         return Checkpoint(
+            job_id=job.id,
             model=model.model_copy(update={"bands": standing.bands}),
             start_round=self._start_round,
             history=[standing],
@@ -132,6 +146,7 @@ class Fit:
         verdict, tag = state.verdict, (self._scorers[0].rounds,)
         self._job.each(lambda channel: channel.receive(protocol.SAVED, tag))
         self._keep(state)
+        self._job.round = state.model.rounds
         flag = StopFlag(stop=verdict.reason is not None, rounds=verdict.keep)
         self._job.each(lambda channel: channel.send(protocol.STOP_FLAG, flag, tag))
         return flag.stop

@@ -1,29 +1,26 @@
 """The party with the labels."""
 
-import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from hetero_boost import prediction
-from hetero_boost.cache import Cache, RecentScores
+from hetero_boost import errands, prediction
 from hetero_boost.callbacks import Callback
-from hetero_boost.checkpoint import Checkpoint
-from hetero_boost.fit import Fit
-from hetero_boost.ids import read_ids
-from hetero_boost.job import HostLink, Job, check_host_name
+from hetero_boost.ids import Ids, read_ids
 from hetero_boost.labelled import Targets, read_labelled
 from hetero_boost.labels import as_targets
 from hetero_boost.metrics import stability_index
 from hetero_boost.model import Model
 from hetero_boost.params import Params, Scoring
-from hetero_boost.plan import GradientFunction, Plan, Validation, make_plan
-from hetero_boost.table import read_columns, require_frame
+from hetero_boost.plan import GradientFunction, Validation, make_plan
+from hetero_boost.prediction import Prediction
+from hetero_boost.roster import HostLink, Hosts
+from hetero_boost.runner import Runner
+from hetero_boost.table import Table, read_columns, require_frame
 from hetero_boost.workers import worker_count
-from hetero_crypto import backends
 from hetero_transfer.channel import Endpoint
 
 
@@ -37,12 +34,7 @@ class Guest:
     def __init__(
         self, hosts: Mapping[str, HostLink | Endpoint] | None = None, *, workers: int | None = None
     ) -> None:
-        self._links = {}
-        for name, host in (hosts or {}).items():
-            check_host_name(name)
-            self._links[name] = host if isinstance(host, HostLink) else HostLink(host)
-        self._workers = worker_count(workers)
-        self._cache: Cache = RecentScores()
+        self._runner = Runner(Hosts(hosts or {}), worker_count(workers))
 
     def fit(
         self,
@@ -72,7 +64,7 @@ class Guest:
             refit=refit,
             gradients=gradients,
         )
-        return self._fit(plan, callbacks)
+        return self._runner.fit(plan, callbacks)
 
     def predict(
         self,
@@ -91,8 +83,7 @@ class Guest:
         )
         require_frame(X)
         ids, table = read_ids(X.index, repeats=True), read_columns(X, model.share.columns)
-        with self._job() as job:
-            found = prediction.predict(job, model, ids, table, scoring, self._cache)
+        found = self._predict(model, ids, table, scoring)
         frame = prediction.as_frame(model, found, raw=raw)
         frame.index = X.index
         return frame
@@ -113,10 +104,7 @@ class Guest:
         require_frame(X)
         labelled = read_labelled(model.share.columns, X, y, weight, repeats=True)
         as_targets(labelled.labels, model.params, model.classes)
-        with self._job() as job:
-            found = prediction.predict(
-                job, model, labelled.ids, labelled.table, scoring, self._cache
-            )
+        found = self._predict(model, labelled.ids, labelled.table, scoring)
         scored = labelled.ids.rows if unmatched == "average" else found.rows
         scores = found.scores[scored]
         every_metric = model.params.model_copy(update={"metrics": ()})
@@ -129,21 +117,19 @@ class Guest:
             "psi": stability_index(model.bands, found.scores[found.rows]) if whole else None,
         }
 
-    def _job(self) -> Job:
-        return Job(self._links, self._workers)
+    def release(self) -> dict[str, int]:
+        """Have every host end this guest's jobs and free the snapshots that it holds for them.
 
-    def _fit(
-        self,
-        plan: Plan,
-        callbacks: Sequence[Callback],
-        resumed: Checkpoint | None = None,
-        keep: Callable[[Checkpoint], None] = lambda checkpoint: None,
-    ) -> Model:
-        if self._links and backends.chosen() == "gmp":
-            warnings.warn(
-                "training is on the slow path (gmpy2); the fast one needs a CPU with AVX2, and a "
-                "C++ compiler when hetero-boost is installed",
-                stacklevel=3,
-            )
-        with self._job() as job:
-            return Fit(job, plan, resumed, self._cache, callbacks, keep).run()
+        Returns how many handles each host released.
+        """
+        found = errands.release(self._runner.hosts)
+        for answer in found.values():
+            if isinstance(answer, Exception):
+                raise answer
+        return {name: count for name, count in found.items() if isinstance(count, int)}
+
+    def _predict(self, model: Model, ids: Ids, table: Table, scoring: Scoring) -> Prediction:
+        runner = self._runner
+        return runner.run(
+            lambda job: prediction.predict(job, model, ids, table, scoring, runner.cache)
+        )

@@ -60,7 +60,7 @@ class Host:
         )
         channel = self._guest.open("guest")
         try:
-            return HostJob(channel).run(lambda: offer)
+            return HostJob(channel).run(lambda request: offer)
         finally:
             channel.close()
 

@@ -14,7 +14,7 @@ from hetero_boost.binning import bin_table
 from hetero_boost.callbacks import Callback, Progress, notify
 from hetero_boost.clock import Clock
 from hetero_boost.errors import Refusal
-from hetero_boost.messages_pb2 import Consent, Nothing, Open
+from hetero_boost.messages_pb2 import Consent, Nothing, Number, Open
 from hetero_boost.params import MAX_CLASSES
 from hetero_boost.policy import OPEN, Policy
 from hetero_boost.share import RANDOM_ID, HostShare, Share
@@ -48,37 +48,60 @@ class Offer:
     guest: str = "local"
     policy: Policy = OPEN
     callbacks: Sequence[Callback] = ()
+    release: Callable[[], int] = lambda: 0  # frees the guest's handles, and counts them
 
 
 class HostJob:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self.phase = Clock()
+        self.fingerprints: list[str] = []
+        self.rows: int | None = None
+        self.round: int | None = None
 
     def run(
-        self, offer: Callable[[], Offer], report: Callable[[BaseException], None] | None = None
+        self, offer: Callable[[Open], Offer], report: Callable[[BaseException], None] | None = None
     ) -> HostShare | None:
         """Returns the share that training made.
 
         A failure goes whole to `report`, then to the guest as a bare reason, and is then raised.
         """
         try:
-            self._offer = offer()
+            request = self._read_request()
+            self._offer = offer(request)
             with closing(Threads(self._offer.workers)) as self._workers:
                 self._channel.watch(self._workers.close)
-                return self._run()
+                return self._run(request)
         except BaseException as error:
             if report is not None:
                 report(error)
             outcomes.abort(self._channel, error)
             raise
 
-    def _run(self) -> HostShare | None:
+    def _read_request(self) -> Open:
+        request = self._channel.receive(protocol.OPEN)
+        if request.protocol != protocol.VERSION:
+            raise Refusal(f"it speaks protocol version {protocol.VERSION}, not {request.protocol}")
+        self._channel.require(request.task in ("train", "predict", "release"), "an unknown task")
+        ids = [request.job_id, request.model_id, request.share_id, request.training.version_id]
+        needed = {"train": [0, 1, 3], "predict": [0, 1, 2], "release": [0]}[request.task]
+        self._channel.require(
+            all(re.fullmatch(RANDOM_ID, i) for n, i in enumerate(ids) if i or n in needed),
+            "an id is malformed",
+        )
+        return request
+
+    def _run(self, request: Open) -> HostShare | None:
+        if request.task == "release":
+            self._channel.send(protocol.RELEASED, Number(value=self._offer.release()))
+            return None
         with self.phase("open"):
-            request = self._channel.receive(protocol.OPEN)
             stored, snapshots = self._consent(request)
+        if request.check_only:
+            return None
         with self.phase("match"):
             frames = [self._match(request, *entry) for entry in enumerate(snapshots)]
+        self.rows = len(frames[0])
         if request.task == "train":
             with self.phase("fit"):
                 return self._fit(request, stored, snapshots[0], frames)
@@ -90,13 +113,8 @@ class HostJob:
 
     def _consent(self, request: Open) -> tuple[HostShare | None, list[Snapshot]]:
         offer, training, stored = self._offer, request.training, None
-        if request.protocol != protocol.VERSION:
-            raise Refusal(f"it speaks protocol version {protocol.VERSION}, not {request.protocol}")
         offer.policy.check(request)
-        ids = [request.job_id, request.model_id, request.share_id or training.version_id]
-        ids += [training.version_id if request.task == "train" else request.share_id]
-        self._channel.require(all(re.fullmatch(RANDOM_ID, i) for i in ids), "an id is malformed")
-        if request.share_id:
+        if request.share_id and not request.check_only:
             stored = offer.shares.load(request.model_id, request.share_id)
             if stored is None:
                 raise Refusal("it has no share of this version; its shares are of another model")
@@ -107,9 +125,8 @@ class HostJob:
             names.append(training.validation_dataset)
         id_columns = stored.id_columns if stored else request.id_columns
         snapshots = [offer.dataset(name, id_columns) for name in names]
-        self._channel.send(
-            protocol.CONSENT, Consent(fingerprints=[s.fingerprint for s in snapshots])
-        )
+        self.fingerprints = [snapshot.fingerprint for snapshot in snapshots]
+        self._channel.send(protocol.CONSENT, Consent(fingerprints=self.fingerprints))
         return stored, snapshots
 
     def _match(self, request: Open, which: int, snapshot: Snapshot) -> pd.DataFrame:
@@ -159,7 +176,9 @@ class HostJob:
         served = ServedColumns(channel, self._workers, binned, splits, training.key_bits)
         tell("train_start", start)
         for round in itertools.count(start):
+            channel.check()  # an attempt that was given up must not write
             shares.checkpoint(share(round))
+            self.round = round
             channel.send(protocol.SAVED, Nothing(), (round,))
             flag = channel.receive(protocol.STOP_FLAG, (round,))
             if stored and round == start:  # the guest's checkpoint now names the new one

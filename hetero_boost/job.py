@@ -1,11 +1,10 @@
 """The guest's side of one job: its channels and workers, which succeed or fail together."""
 
-import re
-import secrets
 import threading
-from collections.abc import Callable, Mapping, Sequence
+import time
+import warnings
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -13,43 +12,35 @@ import numpy as np
 
 from hetero_boost import matching, outcomes, protocol
 from hetero_boost.clock import Clock
-from hetero_boost.errors import DataError, InvalidArgument
+from hetero_boost.errors import Aborted, DataError
 from hetero_boost.ids import Ids
 from hetero_boost.matching import Rows
 from hetero_boost.messages_pb2 import Open
-from hetero_boost.share import PARTY_NAME
+from hetero_boost.roster import Hosts, Roster
 from hetero_boost.workers import Threads, Workers
-from hetero_transfer.channel import Channel, Endpoint
+from hetero_transfer.channel import Channel
+from hetero_transfer.errors import PeerFailure, PeerUnavailable
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class HostLink:
-    """How to reach a host, and which of its datasets to use."""
-
-    endpoint: Endpoint
-    dataset: str = ""
-    validation_dataset: str | None = None  # by default the same
-    local: bool = False  # started by the guest, whose id columns it takes by default
-
-
-def check_host_name(name: str) -> None:
-    if not (isinstance(name, str) and re.fullmatch(PARTY_NAME, name)) or name == "guest":
-        raise InvalidArgument(
-            f"a host cannot be named {name!r}; use letters, digits, - and _, and not 'guest'"
-        )
+_SECONDS_BETWEEN_CALLS = 0.5
 
 
 class Job:
-    def __init__(self, links: Mapping[str, HostLink], workers: int) -> None:
-        self.id = secrets.token_hex(16)
+    """One attempt. A later one carries on the id, the clock and the counts of the `earlier`."""
+
+    def __init__(self, id: str, hosts: Hosts, workers: int, earlier: "Job | None" = None) -> None:
+        self.id, self.links, self.roster = id, hosts, Roster()
         self.workers: Workers = Threads(workers)
-        self.links = links
-        self.channels: dict[str, Channel] = {}
+        self.channels: dict[str, Channel] = {}  # of the hosts that take part
         self.fingerprints: dict[str, list[str]] = {}
-        self.phase = Clock()
-        self._threads = ThreadPoolExecutor(2 * len(links) + 2)
+        self.joined = False
+        self.phase: Clock = earlier.phase if earlier else Clock()
+        self.rows: int | None = earlier.rows if earlier else None
+        self.round: int | None = earlier.round if earlier else None
+        self._earlier_bytes: dict[str, int] = earlier.costs()["bytes"] if earlier else {}
+        self._dialled: dict[str, Channel] = {}
+        self._consents: dict[str, list[str]] = {}
+        self._threads = ThreadPoolExecutor(2 * len(hosts) + 2)
         self._failure: BaseException | None = None
         self._lock = threading.Lock()
 
@@ -60,19 +51,24 @@ class Job:
         if error is not None:
             self.abort(error)
         self.workers.close()
-        for channel in list(self.channels.values()):
-            channel.close()
+        for name in self.roster.states:
+            self.roster.move(name, "done")
+        # Closing waits a moment for each host, so do not let the waits add up.
+        wait([self._threads.submit(channel.close) for channel in list(self._dialled.values())])
         self._threads.shutdown(wait=False)
-        if error is not None and self._failure not in (None, error):
+        if isinstance(error, Exception) and self._failure not in (None, error):
             raise self._failure from None  # what failed first, not what that then broke
 
     def abort(self, error: BaseException) -> None:
         """Stop everything, from any thread, and tell each host why."""
         with self._lock:
-            self._failure = self._failure or error
-        self.workers.close(self._failure)
-        for channel in list(self.channels.values()):
-            outcomes.abort(channel, self._failure)
+            failure = self._failure = self._failure or error
+        self.workers.close(failure)
+        for name in self.roster.states:
+            to_blame = getattr(failure, "party", None) == name and not outcomes.was_aborted(failure)
+            self.roster.move(name, "failed" if to_blame else "aborted")
+        for channel in list(self._dialled.values()):
+            outcomes.abort(channel, failure)
 
     def together(self, calls: Sequence[Callable[[], T]], /) -> list[T]:
         if self._failure is not None:
@@ -88,32 +84,85 @@ class Job:
         results = self.together([partial(function, channel) for channel in self.channels.values()])
         return dict(zip(self.channels, results, strict=True))
 
-    def open(self, requests: Mapping[str, Open], id_columns: Sequence[str]) -> None:
-        def ask(name: str) -> tuple[Channel, list[str]]:
-            link = self.links[name]
-            request = Open(protocol=protocol.VERSION, job_id=self.id, dataset=link.dataset)
-            request.id_columns.extend(id_columns if link.local else ())
-            request.MergeFrom(requests[name])
-            channel = self.channels[name] = link.endpoint.open(name)
-            if self._failure is not None:
-                self.abort(self._failure)
-            channel.watch(self.abort)
-            channel.send(protocol.OPEN, request)
-            fingerprints = list(channel.receive(protocol.CONSENT).fingerprints)
-            tables = 1 + request.training.HasField("validation_dataset")
-            lengths = [len(fingerprint) for fingerprint in fingerprints]
-            channel.require(lengths == [64] * tables, "its consent lacks a fingerprint")
-            return channel, fingerprints
-
+    def open(
+        self,
+        requests: Mapping[str, Open],
+        id_columns: Sequence[str],
+        optional: Collection[str] = (),
+    ) -> None:
+        """Add these hosts. Optional ones are waited for until the deadline, and then left out."""
+        for name, request in requests.items():
+            self.roster.add(name)
+            request.id_columns.extend(id_columns if self.links[name].local else ())
+        rules, started = self.links.connecting, time.monotonic()
         with self.phase("open"):
-            answers = self.together([partial(ask, name) for name in requests])
-        self.channels = {name: answer[0] for name, answer in zip(requests, answers, strict=True)}
-        self.fingerprints = {name: a[1] for name, a in zip(requests, answers, strict=True)}
+            tries = {n: self._threads.submit(self._try_to_join, n, requests[n]) for n in optional}
+            self.together(
+                [partial(self._join, n, r) for n, r in requests.items() if n not in tries]
+            )
+            while (
+                wait(tries.values(), 0.1).not_done
+                and time.monotonic() < started + rules.join_seconds
+            ):
+                self.together([])  # raises if a host that has joined fails meanwhile
+        for name, attempt in tries.items():
+            if self.roster.move(name, "discarded") and name in self._dialled:
+                outcomes.abort(self._dialled[name], Aborted("it went ahead without this host"))
+            if self.roster.states[name] != "joined":
+                why = attempt.result() if attempt.done() else None
+                warnings.warn(
+                    f"host {name} is left out: it {why or 'did not join in time'}", stacklevel=2
+                )
+        joined = [name for name, state in self.roster.states.items() if state == "joined"]
+        self.channels = {name: self._dialled[name] for name in joined}
+        self.fingerprints = {name: self._consents[name] for name in joined}
+        if tries and len(joined) < rules.min_hosts:
+            absent = next(name for name in tries if name not in joined)
+            raise PeerUnavailable(absent, f"did not join, and --min-hosts is {rules.min_hosts}")
+        for channel in self.channels.values():
+            channel.watch(self.abort)
+        self.joined = True
+
+    def dial(self, name: str, request: Open) -> Channel:
+        link = self.links[name]
+        channel = self._dialled[name] = link.endpoint.open(name)
+        if self._failure is not None:
+            self.abort(self._failure)
+        request.protocol, request.job_id, request.dataset = protocol.VERSION, self.id, link.dataset
+        channel.send(protocol.OPEN, request)
+        return channel
+
+    def _join(self, name: str, request: Open, *, optional: bool = False) -> None:
+        channel = self.dial(name, request)
+        fingerprints = list(channel.receive(protocol.CONSENT).fingerprints)
+        tables = 1 + request.training.HasField("validation_dataset")
+        channel.require([len(f) for f in fingerprints] == [64] * tables, "it sent no fingerprint")
+        self._consents[name] = fingerprints
+        if not self.roster.move(name, "joined"):
+            outcomes.abort(channel, Aborted("it went ahead without this host"))
+        elif not optional:
+            channel.watch(self.abort)
+
+    def _try_to_join(self, name: str, request: Open) -> str | None:
+        """Returns why the host refused, if it did."""
+        while self.roster.states[name] == "pending":
+            try:
+                self._join(name, request, optional=True)
+            except PeerUnavailable:
+                time.sleep(_SECONDS_BETWEEN_CALLS)
+            except PeerFailure as error:
+                self.roster.move(name, "failed")
+                return error.problem
+        return None
 
     def match(self, table: int, ids: Ids, least: float = 0, *, allow_none: bool = False) -> Rows:
         """The guest's rows that every host knows, in order of id."""
+        self.roster.fix()
         with self.phase("match"):
-            return self._match(table, ids, least, allow_none)
+            rows = self._match(table, ids, least, allow_none)
+        if table == protocol.MAIN:
+            self.rows = len(rows)
+        return rows
 
     def _match(self, table: int, ids: Ids, least: float, allow_none: bool) -> Rows:
         alone = len(self.channels) == 1
@@ -141,11 +190,9 @@ class Job:
         return ids.rows[common]
 
     def costs(self) -> dict[str, Any]:
-        channels = list(self.channels.values())
-        return {
-            "seconds": self.phase.seconds(),
-            "bytes": {
-                "sent": sum(channel.sent for channel in channels),
-                "received": sum(channel.received for channel in channels),
-            },
+        channels = list(self._dialled.values())
+        counts = {
+            way: self._earlier_bytes.get(way, 0) + sum(getattr(c, way) for c in channels)
+            for way in ("sent", "received")
         }
+        return {"job_id": self.id, "seconds": self.phase.seconds(), "bytes": counts}

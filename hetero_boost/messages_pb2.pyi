@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Open(_message.Message):
-    __slots__ = ("protocol", "job_id", "task", "dataset", "id_columns", "model_id", "share_id", "training")
+    __slots__ = ("protocol", "job_id", "task", "dataset", "id_columns", "model_id", "share_id", "training", "check_only")
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
@@ -17,6 +17,7 @@ class Open(_message.Message):
     MODEL_ID_FIELD_NUMBER: _ClassVar[int]
     SHARE_ID_FIELD_NUMBER: _ClassVar[int]
     TRAINING_FIELD_NUMBER: _ClassVar[int]
+    CHECK_ONLY_FIELD_NUMBER: _ClassVar[int]
     protocol: int
     job_id: str
     task: str
@@ -25,7 +26,8 @@ class Open(_message.Message):
     model_id: str
     share_id: str
     training: Training
-    def __init__(self, protocol: _Optional[int] = ..., job_id: _Optional[str] = ..., task: _Optional[str] = ..., dataset: _Optional[str] = ..., id_columns: _Optional[_Iterable[str]] = ..., model_id: _Optional[str] = ..., share_id: _Optional[str] = ..., training: _Optional[_Union[Training, _Mapping]] = ...) -> None: ...
+    check_only: bool
+    def __init__(self, protocol: _Optional[int] = ..., job_id: _Optional[str] = ..., task: _Optional[str] = ..., dataset: _Optional[str] = ..., id_columns: _Optional[_Iterable[str]] = ..., model_id: _Optional[str] = ..., share_id: _Optional[str] = ..., training: _Optional[_Union[Training, _Mapping]] = ..., check_only: _Optional[bool] = ...) -> None: ...
 
 class Training(_message.Message):
     __slots__ = ("version_id", "start_round", "rounds", "depth", "bins", "key_bits", "validation_dataset")

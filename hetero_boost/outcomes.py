@@ -1,14 +1,16 @@
 """How a job ended: for the command line's exit code, and for the other parties."""
 
-from hetero_boost.errors import DataError, InvalidArgument, Refusal
+from hetero_boost.errors import Aborted, DataError, InvalidArgument, Refusal, Unavailable
 from hetero_crypto.backends import BackendError
 from hetero_crypto.numbers import Malformed
 from hetero_transfer.channel import Channel
-from hetero_transfer.errors import PeerError, PeerFailure, PeerUnavailable
+from hetero_transfer.errors import CertificateError, PeerError, PeerFailure, PeerUnavailable
 
 _OUTCOMES: dict[type[BaseException], str] = {
     InvalidArgument: "invalid_argument",
+    CertificateError: "invalid_argument",
     DataError: "data_error",
+    Unavailable: "peer_unavailable",
     Refusal: "peer_error",
     Malformed: "peer_error",
     PeerError: "peer_error",
@@ -34,13 +36,32 @@ def outcome_of(error: BaseException) -> str:
 
 def abort(channel: Channel, error: BaseException) -> None:
     """End the job with a reason that holds no cell, id, column name, path or third party's name."""
-    outcome = outcome_of(error)
-    if isinstance(error, DataError):
+    outcome = "interrupted" if was_aborted(error) else outcome_of(error)
+    if isinstance(error, PeerFailure) and was_aborted(error):
+        reason = "it was aborted at another party"
+    elif isinstance(error, DataError):
         reason = error.shared
-    elif isinstance(error, Refusal | Malformed) or (
+    elif isinstance(error, Refusal | Malformed | Aborted) or (
         isinstance(error, PeerFailure) and error.party == channel.peer
     ):
         reason = str(error)
     else:
         reason = _REASONS[outcome]
-    channel.abort(outcome, reason, error)
+    channel.abort("unavailable" if isinstance(error, Unavailable) else outcome, reason, error)
+
+
+def was_aborted(error: BaseException) -> bool:
+    """By someone's choice, here or at another party."""
+    return "interrupted" in (outcome_of(error), getattr(error, "code", None))
+
+
+def was_broken(error: BaseException) -> bool:
+    """By the loss of some party, so that the job may yet go on."""
+    return "peer_unavailable" in (outcome_of(error), getattr(error, "code", None))
+
+
+def describe(error: BaseException) -> str:
+    """For this party's own user."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or outcome_of(error).replace("_", " ")

@@ -142,3 +142,22 @@ class Scoring(Backtest):
 
     raw: bool = Field(False, description="Add the raw scores.")
     leaves: bool = Field(False, description="Add the leaf that each row reaches in each tree.")
+
+
+class Connecting(Settings):
+    """How long the guest waits for its hosts."""
+
+    timeout: float = Field(
+        30, ge=1, le=3600, description="Seconds within which a dead or frozen party is noticed."
+    )
+    patience: float = Field(
+        3600, ge=1, le=1e6, description="Seconds that a live party may take over one message."
+    )
+    retry_seconds: float = Field(
+        300, ge=0, description="How long to keep trying a host service that was lost."
+    )
+    optional_host: Names = Field((), description="Training may go ahead without this host.")
+    min_hosts: int = Field(1, ge=0, description="With optional hosts, the fewest hosts in all.")
+    join_seconds: float = Field(
+        60, gt=0, le=1e6, description="How long optional hosts have to join."
+    )

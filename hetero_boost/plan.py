@@ -140,12 +140,16 @@ def _name(values: object) -> str | None:
     return None if name is None else str(name)
 
 
-def require_hosts(needed: Sequence[HostRecord], given: Collection[str]) -> None:
-    absent = [host.name for host in needed if host.name not in given]
-    if absent:
-        raise InvalidArgument(
-            f"the model has splits at host {some(absent)}; give --host {absent[0]}=..."
-        )
+def require_hosts(
+    needed: Sequence[str], given: Collection[str], optional: Collection[str] = ()
+) -> None:
+    for name in needed:
+        if name in optional:
+            raise InvalidArgument(
+                f"the model has splits at host {name!r}, so it cannot be optional"
+            )
+        if name not in given:
+            raise InvalidArgument(f"this job needs host {name!r}; give --host {name}=...")
 
 
 def join_hosts(

@@ -1,6 +1,6 @@
 """What a host lets one guest do."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -12,7 +12,7 @@ Task = Literal["train", "predict"]
 
 
 class Policy(Settings):
-    tasks: Annotated[tuple[Task, ...], Field(description="train, predict or both.")] = ()
+    tasks: tuple[Task, ...] = Field((), description="What this guest may do.")
     min_key_bits: int = Field(SECURE_KEY_BITS, ge=512, le=4096, description="The shortest key.")
     min_rows: int = Field(100, ge=1, description="The fewest matched rows to train on.")
     max_ids: int = Field(10_000_000, ge=1, le=MAX_ROWS, description="The most ids in one table.")

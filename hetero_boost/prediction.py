@@ -39,7 +39,7 @@ def predict(
     if rounds > model.rounds:
         raise InvalidArgument(f"rounds: version {model.version} has only {model.rounds}")
     owners = model.owners(rounds)
-    require_hosts(owners, job.links)
+    require_hosts([host.name for host in owners], job.links)
     job.open(
         {
             h.name: Open(task="predict", model_id=model.model_id, share_id=h.version_id)

@@ -9,6 +9,7 @@ MAIN, VALIDATION = 0, 1  # a job's tables, as tags
 
 OPEN = Variable("open", "guest", messages.Open)
 CONSENT = Variable("consent", "host", messages.Consent)
+RELEASED = Variable("released", "host", messages.Number)  # in place of consent
 
 # Tagged (table).
 ID_OFFER = Variable("id_offer", "guest", messages.IdOffer)

@@ -22,7 +22,9 @@ class Snapshot:
         self.blinded: dict[str, BlindedList] = defaultdict(lambda: BlindedList(ids))  # by guest
 
         # Keyed, or the guest could test guesses at the table. Row order does not count.
-        digest = hmac.new(key, ids.digest + rules.model_dump_json().encode(), "sha256")
+        digest = hmac.new(
+            key, ids.digest + rules.model_dump_json(exclude_defaults=True).encode(), "sha256"
+        )
         for name, column in frame.items():
             digest.update(repr((name, str(column.dtype))).encode())
             if isinstance(column.dtype, np.dtype) and column.dtype != object:

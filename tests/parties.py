@@ -87,7 +87,13 @@ class Federation:
     def _run(self, names, serve, ask):
         with ThreadPoolExecutor(len(names) + 1) as threads:
             self.served = {name: threads.submit(serve, name) for name in names}
-            result = ask()
+            self.guest._runner.job = None
+            try:
+                result = ask()
+            finally:  # a host that was never called would go on waiting
+                job = self.guest._runner.job
+                for name in set(names) - set(job._dialled if job else ()):
+                    self.ends[name][0].open(name).close()
         self.results = {name: served.result() for name, served in self.served.items()}
         return result
 

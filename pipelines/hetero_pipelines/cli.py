@@ -8,17 +8,25 @@ import signal
 import sys
 import traceback
 import warnings
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
 
 from hetero_boost.errors import InvalidArgument
-from hetero_boost.params import Backtest, Params, Scoring, Settings
+from hetero_boost.params import Backtest, Connecting, Params, Scoring, Settings
 from hetero_pipelines.commands import flags
 from hetero_pipelines.commands.options import (
+    AbortOptions,
+    CertsOptions,
+    CheckOptions,
+    HistoryOptions,
+    HostOptions,
     JobOptions,
     LabelOptions,
     PredictOptions,
+    ServeOptions,
     TrainOptions,
     VersionOptions,
 )
@@ -35,39 +43,63 @@ EXIT_CODES = {
     "interrupted": 130,
 }
 
+_JOB: list[type[Settings]] = [JobOptions, HostOptions, Connecting, Reading]
+
 # Name: its function, its help, and the settings that the function takes.
 COMMANDS: dict[str, tuple[str, str, list[type[Settings]]]] = {
     "demo": ("demo:run", "Train and score across two parties, on a bundled table.", []),
     "train": (
         "train:run",
         "Train a model, or its next version.",
-        [JobOptions, Reading, LabelOptions, TrainOptions, Params],
+        [*_JOB, LabelOptions, TrainOptions, Params],
     ),
     "predict": (
         "score:predict",
         "Score a table.",
-        [JobOptions, PredictOptions, Reading, VersionOptions, Scoring],
+        [*_JOB, PredictOptions, VersionOptions, Scoring],
     ),
     "evaluate": (
         "score:evaluate",
         "Back-test a version on labelled rows.",
-        [JobOptions, LabelOptions, Reading, VersionOptions, Backtest],
+        [*_JOB, LabelOptions, VersionOptions, Backtest],
+    ),
+    "certs": ("certs:run", "Make our key, trust another party's, list both.", [CertsOptions]),
+    "serve-host": ("serve:run", "Serve datasets to guests, as FILE says.", [ServeOptions]),
+    "check": (
+        "check:run",
+        "Ask every host whether it would take a job.",
+        [HostOptions, Connecting, CheckOptions, Params],
+    ),
+    "jobs": ("jobs:show", "List recent jobs, or show one.", [HistoryOptions]),
+    "abort": (
+        "jobs:abort",
+        "Stop a job at all parties.",
+        [HistoryOptions, AbortOptions, HostOptions],
     ),
 }
+_CONFIGURABLE = ("train", "predict", "evaluate", "check")
 
 
 def _command(name: str, function: str, help: str, kinds: list[type[Settings]]) -> click.Command:
-    def run(**values: Any) -> object:
+    def run(values: dict[str, Any]) -> object:
         given = {key: value for key, value in values.items() if value not in (None, ())}
+        if "config" in given:  # `check` takes the file of the training job that it checks
+            known = kinds + COMMANDS["train"][2] if name == "check" else kinds
+            given = flags.read_config(Path(given["config"]), known) | given
         settings = [flags.build(kind, given) for kind in kinds]
         target = pkgutil.resolve_name(f"hetero_pipelines.commands.{function}")
-        # Under --json, standard output is one object, whatever a user's callback prints.
+        # Under --json, standard output is one object, whatever else the command prints.
         with contextlib.redirect_stdout(sys.stderr if values["json"] else sys.stdout):
             return target(*settings)
 
     params = [option for kind in kinds for option in flags.options(kind)]
+    if name in _CONFIGURABLE:
+        text = "The same settings in TOML. Flags win."
+        params.append(click.Option(["--config"], metavar="PATH", help=text))
     params.append(click.Option(["--json"], is_flag=True, help="Print the result as JSON."))
-    return click.Command(name, callback=run, params=params, help=help)
+    return click.Command(
+        name, callback=lambda **values: partial(run, values), params=params, help=help
+    )
 
 
 def _run(arguments: list[str]) -> object:
@@ -78,24 +110,23 @@ def _run(arguments: list[str]) -> object:
     )
     click.version_option(package_name="hetero-boost")(group)
     try:
-        return group.main(arguments or ["--help"], "hetero-boost", standalone_mode=False)
+        parsed = group.main(arguments or ["--help"], "hetero-boost", standalone_mode=False)
     except click.ClickException as error:
         raise InvalidArgument(f"{error.format_message()} See --help.") from None
     except click.Abort:
         raise KeyboardInterrupt from None
+    return parsed() if callable(parsed) else None  # outside click, which would hide why we stopped
 
 
 def _failure(error: BaseException) -> dict[str, Any]:
-    from hetero_boost.outcomes import outcome_of
+    from hetero_boost.outcomes import describe, outcome_of
 
-    outcome = outcome_of(error)
-    message = str(error) or outcome.replace("_", " ")
-    if isinstance(error, OSError) and error.strerror:
-        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    outcome, message = outcome_of(error), describe(error)
     if outcome == "internal_error":
         traceback.print_exception(error)
-    print(f"error: {message}", file=sys.stderr)
-    return {"outcome": outcome, "party": getattr(error, "party", "guest"), "message": message}
+    print(f"error: {message}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+    failure = {"outcome": outcome, "party": getattr(error, "party", "guest"), "message": message}
+    return failure | getattr(error, "details", {})
 
 
 def _show_warning(message: Warning | str, *_: object) -> None:
@@ -105,7 +136,9 @@ def _show_warning(message: Warning | str, *_: object) -> None:
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     warnings.showwarning = _show_warning  # type: ignore[assignment]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    warnings.filterwarnings("always", category=UserWarning)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     try:
         result = _run(sys.argv[1:])
         if not isinstance(result, dict):  # --help or --version
@@ -115,4 +148,7 @@ def main() -> None:
         result = _failure(error)
     if "--json" in sys.argv:
         print(json.dumps(result))
-    sys.exit(EXIT_CODES[result["outcome"]])
+    if code := EXIT_CODES[result["outcome"]]:  # do not wait for a worker to finish its task
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(code)

@@ -1,6 +1,7 @@
-"""A host's dataset on disk, and the snapshot that jobs get of it."""
+"""A host's dataset, and the snapshot that jobs get of it."""
 
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,33 +10,47 @@ from hetero_boost.params import ColumnRules
 from hetero_boost.snapshot import Snapshot
 from hetero_pipelines.tables.reader import read_table
 from hetero_pipelines.tables.settings import Dataset
+from hetero_pipelines.tables.sql import read_query
 
 
 class Source:
-    """Reads the table again only when its file has changed."""
+    """Reads the table again only when its file has changed, or its query's result is old."""
 
     def __init__(self, dataset: Dataset, folder: Path, key: bytes) -> None:
-        self._dataset, self._path, self._key = dataset, folder / dataset.path, key
-        self._latest: tuple[object, Snapshot] | None = None
+        self._dataset, self._folder, self._key = dataset, folder, key
+        self._rules = ColumnRules(**dataset.model_dump(include=set(ColumnRules.model_fields)))
+        self._latest: Snapshot | None = None
+        self._read_as: object = None
+        self._expires = 0.0
         self._lock = threading.Lock()
 
     def snapshot(self, id_columns: Sequence[str] = ()) -> Snapshot:
         dataset = self._dataset.model_copy(update={"id": self._dataset.id or tuple(id_columns)})
         with self._lock:
-            stamp = (self._stamp(), dataset.id)
-            if self._latest is None or self._latest[0] != stamp:
-                self._latest = None
-                frame = read_table(self._path, dataset, dataset.categorical + dataset.ignore)
-                if self._stamp() != stamp[0]:
-                    problem = "was being written while it was read; try again"
-                    raise DataError(f"{self._path} {problem}", f"its table {problem}")
-                rules = ColumnRules(**dataset.model_dump(include=set(ColumnRules.model_fields)))
-                self._latest = stamp, Snapshot(frame, rules, self._key)
-            return self._latest[1]
+            stamp = self._stamp()
+            stale = dataset.query and time.monotonic() >= self._expires
+            if self._latest is None or stale or self._read_as != (stamp, dataset.id):
+                fresh = self._read(dataset, stamp)
+                # The same table keeps its snapshot, and with it the blinded lists.
+                if self._latest is None or self._latest.fingerprint != fresh.fingerprint:
+                    self._latest = fresh
+                self._read_as = (stamp, dataset.id)
+                self._expires = time.monotonic() + dataset.refresh_seconds
+            return self._latest
+
+    def _read(self, dataset: Dataset, stamp: object) -> Snapshot:
+        verbatim = dataset.categorical + dataset.ignore
+        if dataset.path is None:
+            return Snapshot(read_query(dataset, verbatim), self._rules, self._key)
+        frame = read_table(self._folder / dataset.path, dataset, verbatim)
+        if self._stamp() != stamp:
+            problem = "was being written while it was read; try again"
+            raise DataError(f"{dataset.path} {problem}", f"its table {problem}")
+        return Snapshot(frame, self._rules, self._key)
 
     def _stamp(self) -> object:
-        try:
-            status = self._path.stat()
-        except OSError:
+        path = self._dataset.path and self._folder / self._dataset.path
+        if not (isinstance(path, Path) and path.exists()):
             return None
+        status = path.stat()
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

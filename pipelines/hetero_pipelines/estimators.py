@@ -24,7 +24,7 @@ from hetero_boost.labels import key
 from hetero_boost.params import Params
 from hetero_pipelines.connection import connect
 
-_DEFAULTS: dict[str, Any] = {"hosts": None, "model_dir": None, "workers": None} | {
+_DEFAULTS: dict[str, Any] = dict.fromkeys(["hosts", "certs", "model_dir", "workers"]) | {
     name: None if field.default == {} else field.default
     for name, field in Params.model_fields.items()
     if name not in ("positive", "metrics") and not name.startswith("early_stopping")
@@ -97,12 +97,14 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     @contextmanager
     def _guest(self) -> Iterator[Guest]:
         folder = self.model_dir or (self._shares.name if self.hosts else None)
-        with connect(self.hosts or {}, model_dir=folder, workers=self.workers) as hosts:
+        with connect(
+            self.hosts or {}, certs=self.certs, model_dir=folder, workers=self.workers
+        ) as hosts:
             yield Guest(hosts, workers=self.workers)
 
 
 class HeteroBoostClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """Takes `hosts`, `model_dir` and `workers` as `connect` does, and the settings of `Params`."""
+    """Takes `hosts`, `certs`, `model_dir` and `workers` as `connect` does, and any of `Params`."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         table = self._table(X, fitting=True)
@@ -132,7 +134,7 @@ class HeteroBoostClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
 
 class HeteroBoostRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """Takes `hosts`, `model_dir` and `workers` as `connect` does, and the settings of `Params`."""
+    """Takes `hosts`, `certs`, `model_dir` and `workers` as `connect` does, and any of `Params`."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         table = self._table(X, fitting=True)

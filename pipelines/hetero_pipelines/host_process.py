@@ -33,6 +33,7 @@ class HostProcess:
         self._folder = Path(tempfile.mkdtemp(prefix="hetero-boost-", dir=base if short else "/tmp"))
         self._socket = str(self._folder / "socket")
         self._client: Client | None = None
+        self._waits = orders["timeout"], orders["patience"]
         try:
             files = {key: str(self._as_file(key, table)) for key, table in tables.items()}
             # In a session of its own, Ctrl-C reaches only the guest, which then aborts the job.
@@ -77,14 +78,14 @@ class HostProcess:
             out = self.process.stdout
             if not (out and select.select([out], [], [], _START_SECONDS)[0] and out.readline()):
                 raise PeerUnavailable(peer, "did not start")
-            self._client = Client(self._socket)
+            self._client = Client(self._socket, None, *self._waits)
         return self._client.open(peer)
 
     def close(self) -> None:
         if self._client is not None:
             self._client.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.communicate(timeout=1)  # closes its input
+            self.process.communicate(timeout=0.5)  # closes its input
         self.process.kill()
         self.process.wait()
         shutil.rmtree(self._folder, ignore_errors=True)

@@ -23,7 +23,7 @@ def _serve(orders: dict[str, Any]) -> None:
     from hetero_boost.outcomes import outcome_of
     from hetero_pipelines.datasets import Source
     from hetero_pipelines.settings_file import read_settings, resolve_callback
-    from hetero_pipelines.share_store import ShareStore
+    from hetero_pipelines.share_store import FingerprintKey, ShareStore
     from hetero_pipelines.tables.settings import Dataset
     from hetero_transfer.channel import Channel
     from hetero_transfer.server import Server
@@ -33,7 +33,7 @@ def _serve(orders: dict[str, Any]) -> None:
 
     @functools.cache
     def offer() -> Offer:
-        shares, sources, callbacks = ShareStore(Path(orders["shares"]), "local"), {}, []
+        key, sources, callbacks = FingerprintKey(Path(orders["shares"])), {}, []
         for name, file in orders["tables"].items():
             path = Path(file)
             if path.suffix.lower() == ".toml":
@@ -41,11 +41,11 @@ def _serve(orders: dict[str, Any]) -> None:
                 dataset = dataset.model_copy(update={"id": dataset.id or orders["reading"]["id"]})
             else:
                 dataset = Dataset(path=path.name, **orders["reading"])
-            sources[name] = Source(dataset, path.parent, shares.key)
+            sources[name] = Source(dataset, path.parent, key.value)
             callbacks += [resolve_callback(c) for c in dataset.callbacks if name == "main"]
         return Offer(
             dataset=lambda name, id_columns: sources[name].snapshot(id_columns),
-            shares=shares,
+            shares=ShareStore(key, "local"),
             workers=orders["workers"],
             callbacks=callbacks,
         )
@@ -57,12 +57,12 @@ def _serve(orders: dict[str, Any]) -> None:
         elif outcome_of(error) == "internal_error":
             traceback.print_exception(error)
 
-    def run_job(channel: Channel) -> None:
+    def run_job(channel: Channel, caller: object) -> None:
         with contextlib.suppress(Exception):
-            HostJob(channel).run(offer, report)
+            HostJob(channel).run(lambda request: offer(), report)
 
     warnings.showwarning = say  # type: ignore[assignment]
-    server = Server(orders["socket"], run_job)
+    server = Server(orders["socket"], run_job, None, orders["timeout"], orders["patience"])
     print("ready", flush=True)
     os.dup2(2, 1)  # what callbacks print must not fill the pipe
     threading.Event().wait()

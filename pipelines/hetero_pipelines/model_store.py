@@ -21,7 +21,6 @@ class _Pointer(Record):
 class ModelStore:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder)
-        self.checkpoint = self.folder / "checkpoint.json"
         self._pointer = self.folder / "current.json"
 
     def versions(self) -> list[int]:
@@ -81,7 +80,10 @@ class ModelStore:
             except BlockingIOError:
                 made = []
                 raise DataError(f"another job is writing {self.folder}; wait for it") from None
-            for left_by_a_crash in self.folder.glob(".*.partial"):
+            for left_by_a_crash in [
+                *self.folder.glob(".*.partial"),
+                *self.folder.glob("versions/.*.partial"),
+            ]:
                 left_by_a_crash.unlink()
             yield
         finally:

@@ -15,12 +15,16 @@ S = TypeVar("S", bound=Settings)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """A key may be spelled as its flag is, with hyphens."""
     try:
         content = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InvalidArgument(f"{path}: {getattr(error, 'strerror', error)}") from None
-    return {key.replace("-", "_"): value for key, value in content.items()}
+    return with_underscores(content)
+
+
+def with_underscores(table: dict[str, Any]) -> dict[str, Any]:
+    """A key may be spelled as its flag is, with hyphens."""
+    return {key.replace("-", "_"): value for key, value in table.items()}
 
 
 def read_settings(path: Path, kind: type[S]) -> S:

@@ -16,14 +16,26 @@ class _Key(Record):
     key: str = Field(pattern="^[0-9a-f]{64}$")
 
 
-class ShareStore:
-    """Nothing is written before there is a share to keep. Ids are checked before they get here."""
+class FingerprintKey:
+    """Written only when `keep` is called, so that a job that fails early leaves nothing."""
 
-    def __init__(self, folder: Path, guest: str) -> None:
-        self._folder, self._key_file = folder / guest, folder / guest / "fingerprint-key.json"
-        known = self._key_file.exists()
-        self._key = read_record(self._key_file, _Key) if known else _Key(key=secrets.token_hex(32))
-        self.key = bytes.fromhex(self._key.key)
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._file = folder, folder / "fingerprint-key.json"
+        known = self._file.exists()
+        self._key = read_record(self._file, _Key) if known else _Key(key=secrets.token_hex(32))
+        self.value = bytes.fromhex(self._key.key)
+
+    def keep(self) -> None:
+        if not self._file.exists():
+            with atomic(self._file, 0o600) as file:
+                file.write(self._key.model_dump_json().encode())
+
+
+class ShareStore:
+    """One guest's shares. Ids are checked to be hexadecimal before they get here."""
+
+    def __init__(self, key: FingerprintKey, guest: str) -> None:
+        self._key, self._folder = key, key.folder / guest
 
     def load(self, model_id: str, version_id: str) -> HostShare | None:
         for kind in ("json", "checkpoint"):
@@ -37,9 +49,7 @@ class ShareStore:
         return None
 
     def checkpoint(self, share: HostShare) -> None:
-        if not self._key_file.exists():
-            with atomic(self._key_file, 0o600) as file:
-                file.write(self._key.model_dump_json().encode())
+        self._key.keep()
         write_record(self._path(share.model_id, share.version_id, "checkpoint"), share)
 
     def discard_checkpoint(self, model_id: str, version_id: str) -> None:
@@ -47,7 +57,9 @@ class ShareStore:
 
     def commit(self, share: HostShare) -> None:
         write_record(self._path(share.model_id, share.version_id, "json"), share)
-        self.discard_checkpoint(share.model_id, share.version_id)
+        # A guest keeps one checkpoint per model, so any others are of jobs that it gave up.
+        for checkpoint in (self._folder / share.model_id).glob("*.checkpoint"):
+            checkpoint.unlink(missing_ok=True)
 
     def _path(self, model_id: str, version_id: str, kind: str) -> Path:
         return self._folder / model_id / f"{version_id}.{kind}"

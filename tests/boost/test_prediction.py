@@ -134,7 +134,7 @@ def test_only_hosts_that_own_a_split_are_contacted():
     model = federation.fit(own, y, params(guest_rounds=2))
     assert {party for tree in model.trees[:2] for party, *_ in tree.splits()} == {0}
     assert Guest().predict(model, NEW, rounds=2).matched.all()
-    with pytest.raises(InvalidArgument, match="splits at host 'one'"):
+    with pytest.raises(InvalidArgument, match="needs host 'one'"):
         Guest().predict(model, NEW)
 
 

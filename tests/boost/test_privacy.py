@@ -21,6 +21,7 @@ SEED = 0x5EED5EED5EED
 # All that may cross. A new variable or field has to be weighed against docs/privacy.md first.
 ALLOWED = {
     "open": "protocol job_id task model_id share_id training",
+    "released": "value",
     "consent": "fingerprints",
     "id_offer": "count whole_set",
     "id_reply": "count whole_set own_whole_set",
@@ -104,7 +105,7 @@ def job():
 def test_only_known_variables_and_fields_cross(job):
     declared = {v.name for v in vars(protocol).values() if isinstance(v, Variable)}
     assert declared == set(ALLOWED)
-    assert {name for _, name, _ in job.messages} == declared - {"same_ids"}
+    assert {name for _, name, _ in job.messages} == declared - {"same_ids", "released"}
     for _, name, message in job.messages:
         assert {field.name for field, _ in message.ListFields()} <= set(ALLOWED[name].split())
     sent = {field.name for field, _ in job.named("open")[0].training.ListFields()}

@@ -88,7 +88,7 @@ def test_a_warm_start_may_add_a_host_but_not_drop_one_with_splits():
     assert federation.evaluate(second, own, y)["metrics"]["logloss"] == pytest.approx(
         second.summary["loss"][-1]
     )
-    with pytest.raises(InvalidArgument, match="splits at host 'two'"):
+    with pytest.raises(InvalidArgument, match="needs host 'two'"):
         Guest().fit(own, y, warm_start=first)
 
 

@@ -27,10 +27,13 @@ def open_job(request):
         return
     channels, over = queue.Queue(), threading.Event()
     with tempfile.TemporaryDirectory() as folder:
-        server = Server(f"{folder}/s", lambda channel: (channels.put(channel), over.wait()))
+        server = Server(f"{folder}/s", lambda channel, _: (channels.put(channel), over.wait()))
         client = Client(f"{folder}/s", patience=20)
-        yield lambda: (client.open("telco"), channels.get(timeout=20))
+        opened = []
+        yield lambda: (opened.append(client.open("telco")) or opened[-1], channels.get(timeout=20))
         over.set()
+        for channel in opened:
+            channel.close()
         client.close()
         server.stop()
 

@@ -138,10 +138,14 @@ class Channel:
         else:
             self._inbox.put(frame, timeout)
 
-    def lose(self, how: str) -> None:
+    @property
+    def over(self) -> bool:
+        return self._finished or self._peer_left
+
+    def lose(self, failure: PeerFailure) -> None:
         """The transport has ended."""
         if not self._peer_left:
-            self._fail(PeerUnavailable(self.peer, how))
+            self._fail(failure)
 
     def _fail(self, error: BaseException, last: Frame | None = None) -> None:
         with self._lock:

@@ -1,4 +1,8 @@
-"""Failures that are another party's doing."""
+"""What can go wrong between parties."""
+
+
+class CertificateError(ValueError):
+    """One of this party's own files is missing or cannot be used."""
 
 
 class PeerFailure(Exception):

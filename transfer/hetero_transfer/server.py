@@ -3,50 +3,89 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from hetero_transfer.channel import PATIENCE, Channel
-from hetero_transfer.stream import METHOD, SERVICE, Stream, heartbeat_options
+from hetero_transfer.stream import METHOD, SERVICE, Stream, closed, heartbeat_options
 from hetero_transfer.wire_pb2 import Frame
 
-_MOST_CALLS = 64
+if TYPE_CHECKING:
+    from hetero_transfer.tls import HostTls
+
+
+@dataclass(frozen=True)
+class Caller:
+    guest: str | None  # None: its certificate is no known guest's
+    certificate: str = ""
 
 
 class Server:
     def __init__(
         self,
-        socket: str,
-        run_job: Callable[[Channel], None],
+        address: str,
+        run_job: Callable[[Channel, Caller], None],
+        tls: "HostTls | None" = None,
         timeout: float = 30,
         patience: float = PATIENCE,
+        most_calls: int = 64,
     ) -> None:
-        self._run_job, self._patience = run_job, patience
+        """`address` is MACHINE:PORT with TLS, and a Unix socket's path without."""
+        self._run_job, self._tls, self._patience = run_job, tls, patience
         handler = grpc.stream_stream_rpc_method_handler(
             self._call, Frame.FromString, Frame.SerializeToString
         )
         self._server = grpc.server(
-            ThreadPoolExecutor(_MOST_CALLS),
+            _ThreadPerCall(),
             [grpc.method_handlers_generic_handler(SERVICE, {METHOD: handler})],
-            options=[*heartbeat_options(timeout), ("grpc.so_reuseport", 0)],
-            maximum_concurrent_rpcs=_MOST_CALLS,
+            options=[
+                *heartbeat_options(timeout),
+                ("grpc.so_reuseport", 0),
+                ("grpc.server_handshake_timeout_ms", int(1000 * timeout)),
+            ],
+            maximum_concurrent_rpcs=most_calls,
         )
-        self._server.add_insecure_port(f"unix:{socket}")
+        self._health = health.HealthServicer()
+        self._health.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        try:
+            if tls is None:
+                self.port = self._server.add_insecure_port(f"unix:{address}")
+            else:
+                self.port = self._server.add_secure_port(address, tls.credentials)
+        except RuntimeError:
+            raise OSError(f"cannot listen on {address}; is it this machine's, and free?") from None
         self._server.start()
 
     def _call(self, incoming: Iterator[Frame], context: grpc.ServicerContext) -> Iterator[Frame]:
+        caller = Caller(*self._tls.identify(context)) if self._tls else Caller("local")
         stream = Stream()
+        stream.cancel = context.cancel  # frees this thread if the guest has stopped reading
         channel = Channel(stream, "host", "guest", self._patience)
-        context.add_callback(lambda: channel.lose("was lost: the connection closed"))
+        context.add_callback(lambda: channel.lose(closed(channel)))
         threading.Thread(target=stream.pump, args=(incoming, channel), daemon=True).start()
-        threading.Thread(target=self._serve, args=(channel,), daemon=True).start()
+        threading.Thread(target=self._serve, args=(channel, caller), daemon=True).start()
         return stream.outgoing()
 
-    def _serve(self, channel: Channel) -> None:
+    def _serve(self, channel: Channel, caller: Caller) -> None:
         try:
-            self._run_job(channel)
+            self._run_job(channel, caller)
         finally:
             channel.close()
 
     def stop(self) -> None:
+        self._health.enter_graceful_shutdown()
         self._server.stop(grace=0.5).wait()
+
+
+class _ThreadPerCall(ThreadPoolExecutor):
+    """A pool would keep as many threads as it ever needed."""
+
+    def submit(self, fn, /, *args, **kwargs):  # type: ignore[no-untyped-def]
+        pool = ThreadPoolExecutor(1)
+        future = pool.submit(fn, *args, **kwargs)
+        pool.shutdown(wait=False)
+        return future

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 import grpc
 
 from hetero_transfer.channel import Channel
+from hetero_transfer.errors import PeerFailure, PeerUnavailable
 from hetero_transfer.mailbox import Mailbox
 from hetero_transfer.wire_pb2 import Frame
 
@@ -52,16 +53,24 @@ class Stream:
     def outgoing(self) -> Iterator[Frame]:
         return iter(self._outbox.get, None)
 
-    def pump(self, incoming: Iterable[Frame], channel: Channel) -> None:
+    def pump(
+        self,
+        incoming: Iterable[Frame],
+        channel: Channel,
+        explain: Callable[[str], PeerFailure] | None = None,
+    ) -> None:
         """Deliver frames until the call ends. Runs on a thread of its own."""
-        how = "was lost: the connection closed"
+        failure: PeerFailure = closed(channel)
         try:
             for frame in incoming:
                 channel.deliver(frame)
         except grpc.RpcError as error:
-            if isinstance(error, grpc.Call):
-                state = "was lost" if channel.received else "cannot be reached"
-                how = f"{state}: {error.details()}"
+            if explain and isinstance(error, grpc.Call) and not channel.over:
+                failure = explain(error.details() or "")
         finally:
-            channel.lose(how)
+            channel.lose(failure)
             self._over.set()
+
+
+def closed(channel: Channel) -> PeerUnavailable:
+    return PeerUnavailable(channel.peer, "was lost: the connection closed")

@@ -1,5 +1,6 @@
 """Flags made from the declarations of settings."""
 
+import difflib
 import types
 import typing
 from collections.abc import Mapping
@@ -11,6 +12,8 @@ from pydantic.fields import FieldInfo
 
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.params import Settings
+from hetero_pipelines.commands.options import POSITIONAL, HostOptions
+from hetero_pipelines.settings_file import read_toml
 
 _METAVARS = {int: "N", float: "X", Path: "PATH"}
 
@@ -38,6 +41,9 @@ def options(kind: type[Settings]) -> list[click.Parameter]:
     made: list[click.Parameter] = []
     for name, field in kind.model_fields.items():
         text = field.description or ""
+        if POSITIONAL in field.metadata:
+            made.append(click.Argument([name], required=field.is_required()))
+            continue
         if field.annotation is bool:
             made.append(click.Option([flag(name)], is_flag=True, default=None, help=text))
             continue
@@ -55,3 +61,25 @@ def build(kind: type[Settings], given: Mapping[str, Any]) -> Settings:
         if field.is_required() and name not in given:
             raise InvalidArgument(f"{flag(name)} is required")
     return kind(**{name: value for name, value in given.items() if name in kind.model_fields})
+
+
+def read_config(path: Path, kinds: list[type[Settings]]) -> dict[str, Any]:
+    """The same settings in TOML. Its paths are relative to the file."""
+    fields = {name: field for kind in kinds for name, field in kind.model_fields.items()}
+    given = read_toml(path)
+
+    def near(file: Any) -> Any:
+        return str(path.parent / file) if isinstance(file, str) and "://" not in file else file
+
+    for name, value in given.items():
+        if name not in fields:
+            hint = "".join(
+                f"; did you mean {n}?" for n in difflib.get_close_matches(name, fields, 1)
+            )
+            raise InvalidArgument(f"{path}: there is no setting {name!r} for this command{hint}")
+        if Path in _kinds(fields[name]):
+            given[name] = near(value)
+        elif name in ("host", "validation_host"):
+            sources = HostOptions(host=value).host
+            given[name] = {host: near(source) for host, source in sources.items()}
+    return given

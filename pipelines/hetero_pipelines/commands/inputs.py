@@ -1,7 +1,6 @@
 """The guest's table and hosts, from the flags that train, predict and evaluate share."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,11 +8,9 @@ from typing import Any
 import pandas as pd
 
 from hetero_boost.errors import InvalidArgument
-from hetero_boost.guest import Guest
 from hetero_boost.model import Model
 from hetero_boost.table import find_columns
-from hetero_pipelines.commands.options import JobOptions, LabelOptions
-from hetero_pipelines.connection import open_links
+from hetero_pipelines.commands.options import LabelOptions
 from hetero_pipelines.tables.reader import read_table
 from hetero_pipelines.tables.settings import Reading
 
@@ -59,13 +56,3 @@ class Inputs:
 
 def _pop(X: pd.DataFrame, name: str, purpose: str) -> "pd.Series[Any]":
     return X.pop(X.columns[find_columns(X.columns, [name], purpose)[0]])
-
-
-@contextmanager
-def guest_for(
-    job: JobOptions, reading: Reading, validation: Mapping[str, str] | None = None
-) -> Iterator[Guest]:
-    """A local host's file is read with the guest's options, unless it has a settings file."""
-    for_hosts = reading.model_copy(update={"id": job.host_id})
-    with open_links(job.host, validation or {}, job.model, for_hosts, job.workers) as links:
-        yield Guest(links, workers=job.workers)

@@ -1,7 +1,7 @@
 """The flags of each command that are not training settings."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -20,13 +20,20 @@ def _by_host(value: Any) -> Any:
     return sources
 
 
+POSITIONAL = "positional"
 Sources = Annotated[dict[str, str], BeforeValidator(_by_host)]
 
 
 class JobOptions(Settings):
     data: Path = Field(description="The guest's table.")
     model: Path = Field(description="The model's directory.")
-    host: Sources = Field({}, description="NAME=FILE starts a host for that table or FILE.toml.")
+
+
+class HostOptions(Settings):
+    host: Sources = Field(
+        {}, description="NAME=grpcs://ADDRESS:PORT/DATASET, or NAME=FILE for a local host."
+    )
+    certs: Path | None = Field(None, description="Our key and certificate, and those we trust.")
     host_id: Names = Field((), description="A local host's id column. By default as --id.")
     workers: int | None = Field(None, ge=1, le=1024, description="Threads. By default all cores.")
 
@@ -54,3 +61,30 @@ class VersionOptions(Settings):
 
 class PredictOptions(Settings):
     out: Path = Field(description="Where to write the scores, as CSV.")
+
+
+class CheckOptions(Settings):
+    task: Literal["train", "predict"] = Field("train", description="What to ask consent for.")
+
+
+class CertsOptions(Settings):
+    certs: Path = Field(description="This party's directory of certificates.")
+    name: str | None = Field(None, description="Make a key and a certificate with this name.")
+    days: int = Field(730, ge=1, le=36500, description="How long that certificate lasts.")
+    trust: Sources = Field({}, description="NAME=FILE: trust this party's or authority's file.")
+
+
+class ServeOptions(Settings):
+    file: Annotated[Path, POSITIONAL] = Field(description="The service's settings, in TOML.")
+
+
+class HistoryOptions(Settings):
+    job: Annotated[str | None, POSITIONAL] = Field(None, description="A job's id, or its start.")
+    service: Path | None = Field(None, description="On a host: the service's settings file.")
+
+
+class AbortOptions(Settings):
+    reason: str = Field("", max_length=200, description="What to tell the other parties.")
+    release: bool = Field(
+        False, description="End all our jobs at each --host, and free their snapshots."
+    )

@@ -1,66 +1,107 @@
 """hetero-boost train"""
 
+import hashlib
 from contextlib import closing
 from typing import Any
 
 from hetero_boost.checkpoint import Checkpoint
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.model import Model
-from hetero_boost.params import Params
-from hetero_boost.plan import make_plan
+from hetero_boost.params import Connecting, Params
+from hetero_boost.plan import Plan, make_plan
 from hetero_pipelines.commands.console import ProgressBar, describe_metrics, say
-from hetero_pipelines.commands.inputs import Inputs, guest_for
-from hetero_pipelines.commands.options import JobOptions, LabelOptions, TrainOptions
-from hetero_pipelines.files import read_record, write_record
+from hetero_pipelines.commands.inputs import Inputs
+from hetero_pipelines.commands.managed import ManagedJob
+from hetero_pipelines.commands.options import HostOptions, JobOptions, LabelOptions, TrainOptions
+from hetero_pipelines.commands.unfinished import Unfinished
+from hetero_pipelines.connection import is_service
 from hetero_pipelines.model_store import ModelStore
 from hetero_pipelines.settings_file import resolve, resolve_callback
 from hetero_pipelines.tables.settings import Reading
 
 
 def run(
-    job: JobOptions, reading: Reading, labels: LabelOptions, options: TrainOptions, params: Params
+    job: JobOptions,
+    hosts: HostOptions,
+    connecting: Connecting,
+    reading: Reading,
+    labels: LabelOptions,
+    options: TrainOptions,
+    params: Params,
 ) -> dict[str, Any]:
     if options.warm_start and options.refit:
         raise InvalidArgument("give either --warm-start or --refit, not both")
     if options.validation_host and not options.validation:
         raise InvalidArgument("--validation-host needs --validation")
-    gradients = resolve(options.gradients) if options.gradients else None
     callbacks = [resolve_callback(name) for name in options.callback]
-    store = ModelStore(job.model)
+    store, request = ModelStore(job.model), _request(job, options, params)
+    unfinished = Unfinished(store)
     with store.writing():
-        resumed = _broken_job(store) if options.resume else None
-        parent = None if resumed else _parent(store, options)
-        known = resumed.model if resumed else parent
-        inputs = Inputs(reading, known, params.categorical + params.ignore)
-        X, y, weight = inputs.labelled(job.data, labels, needs_weight=True)
-        validation = None
-        if options.validation:
-            validation = inputs.labelled(options.validation, labels, needs_weight=False)
-        plan = make_plan(
-            X,
-            y,
-            params,
-            weight=weight,
-            validation=validation,
-            warm_start=parent if options.warm_start else None,
-            refit=parent if options.refit else None,
-            resumed=resumed,
-            gradients=gradients,
-        )
-        del X, validation
-
-        def keep(checkpoint: Checkpoint) -> None:
-            write_record(store.checkpoint, checkpoint)
-
-        with (
-            guest_for(job, reading, options.validation_host) as guest,
-            closing(ProgressBar()) as bar,
-        ):
-            model = guest._fit(plan, [bar, *callbacks], resumed, keep)
-        model = store.add(model, promote=not options.no_promote)
-        store.checkpoint.unlink()
+        resumed = unfinished.checkpoint() if options.resume else None
+        model = unfinished.finished_after_all(resumed, request) if options.resume else None
+        with unfinished.under_way():
+            if model is None:
+                with ManagedJob("train", job, resumed.job_id if resumed else None) as managed:
+                    plan = _plan(job, reading, labels, options, params, resumed)
+                    _announce(managed.id, hosts, starts_over=not resumed and unfinished.exists())
+                    with (
+                        managed.guest(hosts, connecting, reading, options.validation_host) as guest,
+                        closing(ProgressBar()) as bar,
+                    ):
+                        model = guest._runner.fit(plan, [bar, *callbacks], resumed, unfinished.keep)
+                    model.summary["request"] = request
+                    model = store.add(model, promote=not options.no_promote)
+            else:
+                store.add(model, promote=not options.no_promote)
+                say("The job had finished already.")
     _describe(model, job)
     return model.summary
+
+
+def _request(job: JobOptions, options: TrainOptions, params: Params) -> str:
+    """Stands for this command on this file, so that --resume can recognise its own result."""
+    changed = job.data.stat().st_mtime_ns if job.data.exists() else None
+    flags = options.model_dump(exclude={"resume"}), params.model_dump(exclude_unset=True)
+    return hashlib.sha256(repr((str(job.data), changed, flags)).encode()).hexdigest()[:32]
+
+
+def _plan(
+    job: JobOptions,
+    reading: Reading,
+    labels: LabelOptions,
+    options: TrainOptions,
+    params: Params,
+    resumed: Checkpoint | None,
+) -> Plan:
+    parent = None if resumed else _parent(ModelStore(job.model), options)
+    inputs = Inputs(
+        reading, resumed.model if resumed else parent, params.categorical + params.ignore
+    )
+    X, y, weight = inputs.labelled(job.data, labels, needs_weight=True)
+    validation = None
+    if options.validation:
+        validation = inputs.labelled(options.validation, labels, needs_weight=False)
+    return make_plan(
+        X,
+        y,
+        params,
+        weight=weight,
+        validation=validation,
+        warm_start=parent if options.warm_start else None,
+        refit=parent if options.refit else None,
+        resumed=resumed,
+        gradients=resolve(options.gradients) if options.gradients else None,
+    )
+
+
+def _announce(job_id: str, hosts: HostOptions, *, starts_over: bool) -> None:
+    if starts_over:
+        say("warning: this starts over; --resume would finish the job that broke earlier")
+    if any(map(is_service, hosts.host.values())):
+        say(
+            f"Job {job_id[:8]}. Hosts will see which rows share a tree node, "
+            "which can reveal much of the labels."
+        )
 
 
 def _parent(store: ModelStore, options: TrainOptions) -> Model | None:
@@ -72,10 +113,6 @@ def _parent(store: ModelStore, options: TrainOptions) -> Model | None:
             "version, or choose another directory"
         )
     return None
-
-
-def _broken_job(store: ModelStore) -> Checkpoint | None:
-    return read_record(store.checkpoint, Checkpoint) if store.checkpoint.exists() else None
 
 
 def _describe(model: Model, job: JobOptions) -> None:

@@ -1,8 +1,8 @@
 """How a party's table is read."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from hetero_boost.params import ColumnRules, Names, Settings
 
@@ -31,5 +31,16 @@ class Reading(Settings):
 class Dataset(Reading, ColumnRules):
     """A host's table, with what the host says about it."""
 
-    path: str = Field(description="A CSV or Parquet file, relative to this settings file.")
+    path: str | None = Field(None, description="A CSV or Parquet file, relative to this file.")
+    query: str | None = Field(None, description="In place of a path: a SQL query.")
+    url: str | None = Field(None, description="The query's database, as a SQLAlchemy URL.")
+    url_env: str | None = Field(None, description="Or the environment variable that holds the URL.")
+    refresh_seconds: float = Field(300, ge=0, description="How long a query's result is reused.")
     callbacks: Names = Field((), description="Callback classes or objects, as MODULE:NAME.")
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        urls = bool(self.url) + bool(self.url_env)
+        if bool(self.path) == bool(self.query) or urls != bool(self.query):
+            raise ValueError("give either path, or query with one of url and url_env")
+        return self

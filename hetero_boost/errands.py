@@ -1,0 +1,54 @@
+"""Short requests that go to every host at once, and that succeed or fail host by host."""
+
+import secrets
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from hetero_boost import protocol
+from hetero_boost.fit import training_request
+from hetero_boost.job import Job
+from hetero_boost.messages_pb2 import Open
+from hetero_boost.params import Params
+from hetero_boost.roster import Hosts
+from hetero_transfer.errors import PeerFailure
+
+T = TypeVar("T")
+
+
+def check(hosts: Hosts, task: str, params: Params) -> dict[str, PeerFailure | None]:
+    """Would each host consent? It reads its dataset to answer, but no id is exchanged."""
+
+    def ask(job: Job, name: str) -> None:
+        made_up = secrets.token_hex(16)
+        request = Open(task=task, model_id=made_up, share_id=made_up, check_only=True)
+        request.training.CopyFrom(training_request(params, made_up))
+        job.open({name: request}, ())
+
+    return _everywhere(hosts, ask)
+
+
+def release(hosts: Hosts) -> dict[str, PeerFailure | int]:
+    def ask(job: Job, name: str) -> int:
+        return job.dial(name, Open(task="release")).receive(protocol.RELEASED).value
+
+    return _everywhere(hosts, ask)
+
+
+def _everywhere(hosts: Hosts, ask: Callable[[Job, str], T]) -> dict[str, PeerFailure | T]:
+    jobs = {name: Job(secrets.token_hex(16), hosts, 1) for name in hosts}
+
+    def one(name: str) -> PeerFailure | T:
+        try:
+            with jobs[name] as job:
+                return ask(job, name)
+        except PeerFailure as error:
+            return error
+
+    with ThreadPoolExecutor(len(hosts) + 1) as threads:
+        try:
+            return dict(zip(hosts, threads.map(one, hosts), strict=True))
+        except KeyboardInterrupt as error:
+            for job in jobs.values():
+                job.abort(error)
+            raise

@@ -1,0 +1,52 @@
+"""hetero-boost check"""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from hetero_boost import errands
+from hetero_boost.errors import InvalidArgument
+from hetero_boost.params import Connecting, Params
+from hetero_boost.roster import Hosts
+from hetero_pipelines.commands.options import CheckOptions, HostOptions
+from hetero_pipelines.connection import open_hosts
+from hetero_pipelines.tables.settings import Reading
+from hetero_transfer.errors import PeerError, PeerFailure
+
+
+def run(
+    hosts: HostOptions, connecting: Connecting, options: CheckOptions, params: Params
+) -> dict[str, Any]:
+    with opened(hosts, connecting) as links:
+        answers = errands.check(links, options.task, params)
+    return report(
+        {name: problem or f"is ready to {options.task}" for name, problem in answers.items()}
+    )
+
+
+@contextmanager
+def opened(hosts: HostOptions, connecting: Connecting) -> Iterator[Hosts]:
+    if not hosts.host:
+        raise InvalidArgument("--host is required")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        open_hosts(
+            hosts.host, {}, hosts.certs, folder, Reading(id=hosts.host_id), 1, connecting
+        ) as links,
+    ):
+        yield links
+
+
+def report(answers: Mapping[str, PeerFailure | str]) -> dict[str, Any]:
+    """A line for each host. If any failed, so does the command: by a refusal before an absence."""
+    failures = [answer for answer in answers.values() if isinstance(answer, PeerFailure)]
+    worst = max(failures, key=lambda failure: isinstance(failure, PeerError), default=None)
+    texts = {name: getattr(answer, "problem", answer) for name, answer in answers.items()}
+    for name, answer in answers.items():
+        if answer is not worst:
+            print(f"host {name} {texts[name]}")
+    if worst:
+        vars(worst)["details"] = {"hosts": texts}
+        raise worst
+    return {"hosts": texts}

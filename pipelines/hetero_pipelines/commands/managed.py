@@ -1,0 +1,72 @@
+"""The one runner of train, predict and evaluate: plan first, then the hosts, all on record."""
+
+import secrets
+import signal
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NoReturn, Self
+
+from hetero_boost.errors import Aborted
+from hetero_boost.guest import Guest
+from hetero_boost.params import Connecting
+from hetero_pipelines.commands.options import HostOptions, JobOptions
+from hetero_pipelines.connection import open_hosts
+from hetero_pipelines.jobs.entry import Entry
+from hetero_pipelines.jobs.history import History
+from hetero_pipelines.tables.settings import Reading
+
+
+class ManagedJob:
+    """Its state is `created` while the plan is checked, and `running` from `guest` on."""
+
+    def __init__(self, task: str, options: JobOptions, job_id: str | None = None) -> None:
+        self.id, self._task, self._options = job_id or secrets.token_hex(16), task, options
+        self._guest: Guest | None = None
+        self._why: BaseException = KeyboardInterrupt()
+
+    def __enter__(self) -> Self:
+        signal.signal(signal.SIGINT, self._interrupted)
+        self._entry = Entry(History(), self.id, self._facts, self._abort)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # it is over either way
+        self._entry.end(error)
+
+    @contextmanager
+    def guest(
+        self,
+        hosts: HostOptions,
+        connecting: Connecting,
+        reading: Reading,
+        validation: Mapping[str, str] | None = None,
+    ) -> Iterator[Guest]:
+        """A local host's file is read with the guest's options, unless it has a settings file."""
+        reading = reading.model_copy(update={"id": hosts.host_id})
+        folders = hosts.certs, self._options.model
+        with open_hosts(
+            hosts.host, validation or {}, *folders, reading, hosts.workers, connecting
+        ) as opened:
+            self._guest = Guest(opened, workers=hosts.workers)
+            self._guest._runner.job_id = self.id
+            self._entry.start()
+            yield self._guest
+
+    def _facts(self) -> dict[str, Any]:
+        facts: dict[str, Any] = {"task": self._task, "model": str(self._options.model.absolute())}
+        job = self._guest and self._guest._runner.job
+        if job:
+            facts |= {
+                "round": job.round,
+                "rows": job.rows,
+                "hosts": job.roster.states,
+            } | job.costs()
+        return facts
+
+    def _abort(self, why: Aborted) -> None:
+        self._why = why
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+
+    def _interrupted(self, number: int, frame: object) -> NoReturn:
+        raise self._why

@@ -1,0 +1,56 @@
+"""What a model directory says about a training job that did not finish."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hetero_boost import outcomes
+from hetero_boost.checkpoint import Checkpoint
+from hetero_boost.model import Model
+from hetero_pipelines.files import read_record, write_record
+from hetero_pipelines.model_store import ModelStore
+
+
+class Unfinished:
+    def __init__(self, store: ModelStore) -> None:
+        self._store, self._checkpoint = store, store.folder / "checkpoint.json"
+        self._mark = store.folder / "started"  # empty; stands for a job with no checkpoint yet
+        self.kept_rounds = 0
+
+    def exists(self) -> bool:
+        return self._checkpoint.exists()
+
+    def checkpoint(self) -> Checkpoint | None:
+        return read_record(self._checkpoint, Checkpoint) if self.exists() else None
+
+    def finished_after_all(self, checkpoint: Checkpoint | None, request: str) -> Model | None:
+        """The job's version, if it was killed between storing that and saying so."""
+        versions = self._store.versions()
+        if not versions:
+            return None
+        latest = self._store.load(versions[-1])
+        if checkpoint is not None:
+            return latest if latest.version_id == checkpoint.model.version_id else None
+        same_job = latest.summary.get("request") == request and not self._mark.exists()
+        return latest if same_job else None
+
+    def keep(self, checkpoint: Checkpoint) -> None:
+        write_record(self._checkpoint, checkpoint)
+        self.kept_rounds = len(checkpoint.history) - 1
+
+    @contextmanager
+    def under_way(self) -> Iterator[None]:
+        marked = self._mark.exists()
+        self._mark.touch()
+        try:
+            yield
+        except BaseException as error:
+            mistake = outcomes.outcome_of(error) in ("invalid_argument", "data_error", "peer_error")
+            if not marked and (mistake or not self._store.versions()):
+                self._mark.unlink()
+            if self.kept_rounds and outcomes.outcome_of(error) != "data_error":
+                error.add_note(
+                    f"{self.kept_rounds} rounds are kept; repeat the command with --resume"
+                )
+            raise
+        self._mark.unlink()
+        self._checkpoint.unlink(missing_ok=True)

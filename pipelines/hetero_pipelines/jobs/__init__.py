@@ -1,0 +1,1 @@
+"""The record of jobs, which guests and host services keep alike."""

@@ -1,0 +1,132 @@
+"""Real host services on loopback, and a relay whose link can be cut."""
+
+import contextlib
+import json
+import shutil
+import socket
+import subprocess
+import threading
+import time
+
+import psutil
+from parties import COMMAND
+
+from hetero_transfer.certificates import Certificates
+
+OPEN_POLICY = 'tasks = ["train", "predict"]\nmin_key_bits = 512\nmin_rows = 10\n'
+
+
+def until(condition, seconds=60):
+    """A deadline against hanging, not a measure of speed."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return result
+
+
+def introduce(folder, guest, host):
+    """Each has FOLDER/NAME/certs, and trusts the other."""
+    for name in (guest, host):
+        if not (folder / name / "certs").exists():
+            Certificates(folder / name / "certs").create(name, 2)
+    for name, other in ((guest, host), (host, guest)):
+        shutil.copy(folder / other / "certs/cert.pem", folder / name / f"certs/trusted/{other}.pem")
+
+
+class Service:
+    def __init__(self, folder, settings, address="127.0.0.1", prefix=()):
+        self.folder, self.settings, self.address, self.prefix = folder, settings, address, prefix
+        self.file, self.port, self.process = folder / "host.toml", 0, None
+
+    def start(self):
+        self.file.write_text(f'listen = "{self.address}:{self.port}"\n{self.settings}')
+        before = len(self.events("listening"))
+        with (self.folder / "log").open("a") as log:
+            self.process = psutil.Popen(
+                [*self.prefix, *COMMAND, "serve-host", self.file], stderr=log
+            )
+        until(lambda: len(self.events("listening")) > before or self.process.poll() is not None)
+        assert self.process.poll() is None, (self.folder / "log").read_text()
+        self.port = self.events("listening")[-1]["port"]
+        return self
+
+    def stop(self):
+        if self.process.poll() is None:
+            self.process.kill()
+        self.process.wait()
+
+    def url(self, dataset="people", port=None):
+        return f"grpcs://{self.address}:{port or self.port}/{dataset}"
+
+    def events(self, name):
+        return [entry for entry in self._lines("log") if entry["event"] == name]
+
+    def audit(self):
+        return self._lines("state/audit.jsonl")
+
+    def _lines(self, name):
+        path = self.folder / name
+        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        assert all(line.startswith("{") for line in lines), lines
+        return [json.loads(line) for line in lines]
+
+
+def serve_table(folder, name, table, extra="", policy="", **options):
+    """A service with one dataset, `people`, that the guest `lender` may use."""
+    introduce(folder, "lender", name)
+    table.to_csv(folder / name / "people.csv")
+    settings = f'{extra}\n[datasets.people]\npath = "people.csv"\nid = "id"\n'
+    settings += f'[guests.lender]\ndatasets = ["people"]\n{OPEN_POLICY}{policy}'
+    return Service(folder / name, settings, **options)
+
+
+class Relay:
+    def __init__(self, port):
+        self._target, self._links = port, []
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self._listener.getsockname()[1]
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def cut(self, silently=False):
+        """Reset the open connections or, silently, let them swallow everything from now on."""
+        links, self._links = self._links, []
+        for ends, dead in links:
+            dead.set()
+            for end in () if silently else ends:
+                with contextlib.suppress(OSError):
+                    end.shutdown(socket.SHUT_RDWR)
+
+    def close(self):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+        self.cut()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while near := self._listener.accept()[0]:
+                try:
+                    ends = near, socket.create_connection(("127.0.0.1", self._target))
+                except OSError:
+                    near.close()
+                    continue
+                dead = threading.Event()
+                self._links.append((ends, dead))
+                for pair in (ends, ends[::-1]):
+                    pair[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    threading.Thread(target=self._carry, args=(*pair, dead), daemon=True).start()
+
+    def _carry(self, source, target, dead):
+        with contextlib.suppress(OSError):
+            while data := source.recv(1 << 16):
+                if not dead.is_set():
+                    target.sendall(data)
+        with contextlib.suppress(OSError):
+            if not dead.is_set():
+                target.shutdown(socket.SHUT_RDWR)
+
+
+def launch(*arguments, **options):
+    """Start a command, with its standard error to read."""
+    command = [*COMMAND, *map(str, arguments)]
+    return psutil.Popen(command, stderr=subprocess.PIPE, text=True, **options)
