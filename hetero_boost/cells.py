@@ -35,9 +35,7 @@ def kind_of(cells: "pd.Series[Any]") -> Kind:
     text = _text(present.iloc[:: len(present) // _SAMPLE + 1])
     text = _without(text, _MISSING_NUMBER).drop_null()
     numbers = pc.sum(pc.match_substring_regex(text, _NUMBER)).as_py() or 0
-    if len(text) == 0:  # "None" or "-" beside empty cells says nothing that missing does not
-        return "number"
-    return "number" if 2 * numbers > len(text) else "category"
+    return "number" if 2 * numbers > len(text) or not len(text) else "category"
 
 
 def as_numbers(cells: "pd.Series[Any]", advice: str = "correct it") -> NDArray[np.float64]:

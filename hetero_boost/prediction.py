@@ -85,11 +85,10 @@ def as_frame(model: Model, prediction: Prediction, *, raw: bool) -> pd.DataFrame
     columns: dict[str, Any] = {"prediction": predicted[:, 0]}
     if model.classes:
         best = np.where(np.isnan(scores[:, 0]), -1, predicted.argmax(axis=1))
-        labels = pd.Series(model.classes, dtype=object).convert_dtypes().array
-        if best.min() >= 0:
-            columns["prediction"] = pd.Series(model.classes).array.take(best)
-        else:
-            columns["prediction"] = labels.take(best, allow_fill=True)
+        labels = pd.Series(model.classes)
+        if best.min() < 0:  # integers and booleans then need a type that can be empty
+            labels = labels.convert_dtypes(convert_string=False, convert_floating=False)
+        columns["prediction"] = labels.array.take(best, allow_fill=best.min() < 0)
         probabilities = predicted[:, -len(suffixes) :].T
         columns |= {f"probability{s}": p for s, p in zip(suffixes, probabilities, strict=True)}
     columns |= {"matched": np.isin(everyone, prediction.rows), "version": model.version}

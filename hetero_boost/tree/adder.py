@@ -18,6 +18,7 @@ Packs = Iterator[tuple[int, Bytes]]  # how many sums, and their ciphertexts
 
 _BLOCK_ROWS = 1 << 17
 _LEAST_BLOCK_ROWS = 1 << 13
+_SLAB_ROWS = 1 << 14
 _BATCH_SUMS = 1 << 16  # deep levels are built a batch of nodes at a time
 _TASK_CIPHERTEXTS = 32
 
@@ -30,24 +31,39 @@ class Adder:
         self._blocks: list[tuple[slice, Future[Block]]] = []
 
     def root(self, columns: Rows, sampled: Bits, ciphertexts: Iterable[Bytes]) -> Packs:
-        """Take in a tree's gradients, adding up each block as soon as it is whole."""
+        """Take in a tree's gradients, and add up the root a slab at a time while they arrive."""
         self._columns, self._blocks = columns.tolist(), []
         self._sizes = [len(shape.sent) for shape in self._binned.shapes]
         rows = np.flatnonzero(sampled)
         # Narrow tables have few groups, so they need more blocks to occupy many workers.
         blocks = max(-(-len(rows) // _BLOCK_ROWS), 4 * self._workers.count // len(columns))
         self._block_rows = max(-(-len(rows) // blocks), min(_LEAST_BLOCK_ROWS, len(rows)))
-        groups, root = self._groups(self._block_rows), np.zeros(len(rows), np.intp)
-        start, stop, parts, partial = 0, 0, [], []
+        slab_rows = -(-self._block_rows // max(1, self._block_rows // _SLAB_ROWS))
+        groups, root = self._groups(slab_rows), np.zeros(len(rows), np.intp)
+
+        def gather(start: int, parts: list[Future[Residues]]) -> tuple[slice, Future[Block]]:
+            bins = self._binned.bins[:, _as_slice(rows[start:stop])]
+            task = (self._key.ring, self._binned.shapes, bins, parts)
+            return slice(start, stop), self._workers.submit(make_block, *task)
+
+        block_start = slab_start = stop = 0
+        in_block: list[Future[Residues]] = []
+        in_slab, partial = [], []
         for part in ciphertexts:
-            parts.append(self._workers.submit(self._key.load, part))
+            in_slab.append(self._workers.submit(self._key.load, part))
             stop += len(part)
-            if stop - start >= self._block_rows or stop == len(rows):
-                bins = self._binned.bins[:, _as_slice(rows[start:stop])]
-                task = (self._key.ring, self._binned.shapes, bins, parts)
-                self._blocks.append((slice(start, stop), self._workers.submit(make_block, *task)))
-                partial.append(self._add(self._blocks[-1], groups, root, range(1)))
-                start, parts = stop, []
+            block_ends = stop - block_start >= self._block_rows or stop == len(rows)
+            if block_ends or stop - slab_start >= slab_rows:
+                slab = gather(slab_start, in_slab)
+                partial.append(self._add(slab, groups, root, range(1)))
+                if block_ends:
+                    self._blocks.append(
+                        gather(block_start, in_block + in_slab) if in_block else slab
+                    )
+                    block_start, in_block = stop, []
+                else:
+                    in_block += in_slab
+                slab_start, in_slab = stop, []
         return self._pack(groups, partial, 1)
 
     def level(self, node_of_row: Rows, count: int) -> Packs:

@@ -9,7 +9,7 @@ from sklearn import metrics
 from sklearn.utils.class_weight import compute_sample_weight
 
 from hetero_boost import Guest, Params
-from hetero_boost.tree import adder
+from hetero_boost.tree import adder, cipher
 from hetero_boost.tree.local import LocalColumns
 from hetero_boost.tree.remote import RemoteColumns
 
@@ -66,6 +66,8 @@ def test_federated_equals_the_joined_table_exactly(objective, extra):
 
 def test_blocks_batches_groups_and_threads_do_not_change_the_model(monkeypatch):
     monkeypatch.setattr(adder, "_BLOCK_ROWS", 1000)
+    monkeypatch.setattr(adder, "_SLAB_ROWS", 300)
+    monkeypatch.setattr(cipher, "_TASK_ROWS", 100)
     monkeypatch.setattr(adder, "_BATCH_SUMS", 50)
     draw = np.random.default_rng(0)
     X = pd.DataFrame(draw.poisson(draw.uniform(0.02, 1, 12), (3000, 12))).add_prefix("x")

@@ -125,7 +125,7 @@ def test_resume_refuses_changed_data_and_otherwise_finishes_the_plan(serve):
     assert "'depth' changed" in cli(*resume, "--depth", 4, code=2)["message"]
     until(telco.audit)
     assert cli("abort", "--release", "--certs", "certs", *flags[:2])["hosts"] == {
-        "telco": "released 1 handles"
+        "telco": "released handles: 1"
     }
     for file, whose in (
         (Path("guest.csv"), "guest's data has"),

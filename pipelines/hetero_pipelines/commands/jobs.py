@@ -66,7 +66,7 @@ def _release(hosts: HostOptions) -> dict[str, Any]:
     with opened(hosts, Connecting()) as links:
         answers = errands.release(links)
     return report(
-        {n: f"released {a} handles" if isinstance(a, int) else a for n, a in answers.items()}
+        {n: f"released handles: {a}" if isinstance(a, int) else a for n, a in answers.items()}
     )
 
 

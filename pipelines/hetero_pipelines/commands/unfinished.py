@@ -35,7 +35,7 @@ class Unfinished:
 
     def keep(self, checkpoint: Checkpoint) -> None:
         write_record(self._checkpoint, checkpoint)
-        self.kept_rounds = len(checkpoint.history) - 1
+        self.kept_rounds = checkpoint.model.rounds if checkpoint.history[1:] else 0
 
     @contextmanager
     def under_way(self) -> Iterator[None]:
@@ -49,7 +49,7 @@ class Unfinished:
                 self._mark.unlink()
             if self.kept_rounds and outcomes.outcome_of(error) != "data_error":
                 error.add_note(
-                    f"{self.kept_rounds} rounds are kept; repeat the command with --resume"
+                    f"Round {self.kept_rounds} is checkpointed; repeat the command with --resume."
                 )
             raise
         self._mark.unlink()
