@@ -83,7 +83,7 @@ template <class L> class Ring {
   }
 
   // One cache line a column: asking for all of them at once stalls the multiplier.
-  // These two are inlined by force, or GCC drops their calls as having no effect.
+  // These three are inlined by force, or GCC drops their calls as having no effect.
   __attribute__((always_inline)) void fetch(const uint64_t *const *rows, size_t k) const {
     if (const size_t word = k / kLanes * 8; rows && word < width + 7)
       __builtin_prefetch(rows[k % kLanes] + (word < width ? word : width - 1));
@@ -92,6 +92,14 @@ template <class L> class Ring {
   __attribute__((always_inline)) void prefetch(const uint64_t *row) const {
     for (size_t k = 0; k < 2 * width; k += kLanes)
       fetch(&row, k);
+  }
+
+  // Finding a page stalls the core, but several are found at once. So every kAhead products, touch
+  // both ends of each row that the next kAhead will need.
+  static constexpr size_t kAhead = 8;
+  __attribute__((always_inline)) void touch(const uint64_t *row) const {
+    __builtin_prefetch(row);
+    __builtin_prefetch(row + width - 1);
   }
 
   // x = x y / R mod N^2, column by column. With x0 y0 + m N = u R,
@@ -283,7 +291,7 @@ public:
     ring.broadcast(x, modulus.one);
     size_t next = 0, list[kLanes] = {};
     int64_t at[kLanes] = {}, end[kLanes] = {};
-    for (;;) {
+    for (size_t s = 0;; s++) {
       const uint64_t *rows[kLanes];
       bool busy = false;
       for (int lane = 0; lane < kLanes; lane++) {
@@ -307,6 +315,10 @@ public:
       for (int lane = 0; lane < kLanes; lane++)
         if (at[lane] + 1 < end[lane])
           rows[lane] = row(at[lane] + 1);
+      for (int lane = 0; lane < kLanes && s % kAhead == 0; lane++)
+        for (int64_t i = at[lane] + 2; i < at[lane] + 2 + int64_t(kAhead) && i < offsets[count];
+             i++)
+          ring.touch(row(i));
       ring.multiply<false>(x, y, rows);
       for (int lane = 0; lane < kLanes; lane++)
         if (at[lane] < end[lane] && ++at[lane] == end[lane])
@@ -331,6 +343,9 @@ public:
         ring.gather(s ? y : x, rows);
         for (int lane = 0; lane < kLanes && s + 1 < steps; lane++)
           rows[lane] = row(lane, s + 1);
+        for (size_t t = s + 2; s % kAhead == 0 && t < s + 2 + kAhead && t < steps; t++)
+          for (int lane = 0; lane < kLanes; lane++)
+            ring.touch(row(lane, t));
         if (s)
           ring.multiply<false>(x, y, rows);
         for (int64_t k = 0; k < squarings[s]; k++)
