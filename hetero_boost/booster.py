@@ -85,14 +85,14 @@ class Booster:
             g, h = self._targets.objective.gradients(y, scores)
         else:
             given = scores[:, 0] if scores.shape[1] == 1 else scores
-            g, h = (np.asarray(part, np.float64) for part in self._custom(y.copy(), given.copy()))
-            if not (
-                g.shape == h.shape == given.shape and (h >= 0).all() and np.isfinite(g + h).all()
-            ):
+            parts = [np.asarray(part, np.float64) for part in self._custom(y.copy(), given.copy())]
+            fit = [part.shape for part in parts] == [given.shape] * 2
+            if not (fit and (parts[1] >= 0).all() and np.isfinite(parts).all()):
                 raise InvalidArgument(
                     "gradients: must return finite gradients and non-negative hessians, "
                     f"each of shape {given.shape}"
                 )
+            g, h = parts
         g, h = g.reshape(scores.shape) * weight, h.reshape(scores.shape) * weight
         if not np.abs(g).sum() + h.sum() < 1e150:
             raise diverged()

@@ -25,9 +25,9 @@ def kind_of(cells: "pd.Series[Any]") -> Kind:
     """Text that is mostly numbers is a number column, so that stray words in it get reported."""
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return "category"
-    if types.is_datetime64_any_dtype(cells):
+    if types.is_datetime64_any_dtype(cells) or isinstance(cells.dtype, pd.PeriodDtype):
         return "date"
-    if types.is_numeric_dtype(cells):
+    if types.is_numeric_dtype(cells) or types.is_timedelta64_dtype(cells):
         return "number"
     if types.infer_dtype(cells) in ("date", "datetime"):
         return "date"
@@ -42,13 +42,15 @@ def as_numbers(cells: "pd.Series[Any]", advice: str = "correct it") -> NDArray[n
     """NaN where missing."""
     if types.is_numeric_dtype(cells) and not types.is_complex_dtype(cells):
         return cells.to_numpy(np.float64, na_value=np.nan)
-    if types.infer_dtype(cells) == "boolean":
-        return np.asarray(cells.astype("Float64").to_numpy(np.float64, na_value=np.nan))
+    if types.is_timedelta64_dtype(cells):
+        return np.asarray(cells.to_numpy() / np.timedelta64(1, "D"))
     text = _text(cells)
     try:
         numbers = pc.cast(text, pa.float64())
     except pa.ArrowInvalid:
         text = _without(text, _MISSING_NUMBER)
+        for word, digit in (("^true$", "1"), ("^false$", "0")):  # a boolean column, exported
+            text = pc.replace_substring_regex(text, f"(?i){word}", digit)
         row = pc.index(pc.match_substring_regex(text, _NUMBER), False).as_py()
         if row >= 0:
             raise _unreadable(cells, row, "numbers", advice) from None
@@ -58,8 +60,8 @@ def as_numbers(cells: "pd.Series[Any]", advice: str = "correct it") -> NDArray[n
 
 def as_days(cells: "pd.Series[Any]") -> NDArray[np.float64]:
     """Days since 1970, in UTC."""
-    dates = cells
-    if not types.is_datetime64_any_dtype(cells):
+    dates = cells.dt.to_timestamp() if isinstance(cells.dtype, pd.PeriodDtype) else cells
+    if not types.is_datetime64_any_dtype(dates):
         text = pd.Series(_without(_text(cells), _MISSING_NUMBER).to_pandas())
         dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
         bad = np.flatnonzero(dates.isna() & text.notna())
@@ -71,7 +73,7 @@ def as_days(cells: "pd.Series[Any]") -> NDArray[np.float64]:
 
 def as_categories(cells: "pd.Series[Any]") -> "pd.Categorical[str]":
     """Categories are texts, in sorted order."""
-    codes, distinct = pd.factorize(cells)
+    codes, distinct = pd.factorize(as_str(cells) if cells.dtype == object else cells)
     texts = [spelling(value) for value in distinct]
     merged: Any = pd.Categorical([*(None if t.lower() in MISSING else t for t in texts), None])
     taken: pd.Categorical[str] = merged.take(codes)  # -1, for missing, takes the last
@@ -88,7 +90,13 @@ def spelling(value: object) -> str:
 
 
 def _text(cells: "pd.Series[Any]") -> Any:
-    return pc.utf8_trim_whitespace(pa.array(cells.astype("str")))
+    return pc.utf8_trim_whitespace(pa.array(as_str(cells)))
+
+
+def as_str(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    if cells.dtype == object:  # bytes need not be UTF-8
+        cells = cells.map(str, na_action="ignore")
+    return cells.astype("str")
 
 
 def _without(text: Any, spellings: list[str]) -> Any:

@@ -132,6 +132,8 @@ class Fit:
         if resumed:
             return resumed.model_copy(update={"model": resumed.model.model_copy(update=identity)})
         standing = self._standing()
+        if plan.params.early_stopping_rounds and set(standing.validation.values()) == {None}:
+            raise DataError("the validation rows have one class, so there is no AUC to stop by")
         return Checkpoint(
             job_id=job.id,
             model=model.model_copy(update={"bands": standing.bands}),

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from hetero_boost import errands, prediction
 from hetero_boost.callbacks import Callback
+from hetero_boost.errors import InvalidArgument
 from hetero_boost.ids import Ids, read_ids
 from hetero_boost.labelled import Targets, read_labelled
 from hetero_boost.labels import as_targets
@@ -54,6 +55,8 @@ class Guest:
         `validation` is (X, y) or (X, y, weight). `gradients(y, raw_scores)` returns gradients and
         hessians to use in place of the objective's.
         """
+        if any(isinstance(callback, type) for callback in callbacks):
+            raise InvalidArgument("callbacks: give objects, not classes")
         plan = make_plan(
             X,
             y,

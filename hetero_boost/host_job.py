@@ -116,14 +116,15 @@ class HostJob:
         offer.policy.check(request)
         if request.share_id and not request.check_only:
             stored = offer.shares.load(request.model_id, request.share_id)
-            if stored is None:
+            if stored is None and (request.task == "predict" or training.start_round):
                 raise Refusal("it has no share of this version; its shares are of another model")
         if request.task == "train" and offer.shares.load(request.model_id, training.version_id):
             raise Refusal("it has that version already")
         names = [request.dataset]
         if request.task == "train" and training.HasField("validation_dataset"):
             names.append(training.validation_dataset)
-        id_columns = stored.id_columns if stored else request.id_columns
+        known = stored.id_columns if stored else []
+        id_columns = known if len(request.id_columns) in (0, len(known)) else request.id_columns
         snapshots = [offer.dataset(name, id_columns) for name in names]
         self.fingerprints = [snapshot.fingerprint for snapshot in snapshots]
         self._channel.send(protocol.CONSENT, Consent(fingerprints=self.fingerprints))

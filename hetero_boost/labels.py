@@ -13,7 +13,7 @@ from hetero_boost.errors import DataError, InvalidArgument, some
 from hetero_boost.params import MAX_CLASSES, ObjectiveName, Params
 
 Label = bool | int | float | str
-_MANY = 20
+MOST_LIKELY_CLASSES = 20
 _LARGEST = 1e100  # sums of labels are squared
 
 
@@ -71,7 +71,9 @@ def infer_objective(labels: Labels) -> ObjectiveName:
     numbers = [k for k in labels.keys if not isinstance(k, str)]
     if len(labels.keys) <= 2:
         return "binary"
-    if len(numbers) > _MANY or (len(numbers) == len(labels.keys) and any(k % 1 for k in numbers)):
+    if len(numbers) > MOST_LIKELY_CLASSES or (
+        len(numbers) == len(labels.keys) and any(k % 1 for k in numbers)
+    ):
         return "squared"
     if len(numbers) < len(labels.keys):
         return "multiclass"

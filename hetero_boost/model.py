@@ -34,6 +34,7 @@ class Model(Record):
     id_columns: list[str]
     label_column: str | None
     weight_column: str | None
+    reading: dict[str, str | list[str]] = Field(default_factory=dict)  # how files were read
     classes: list[Label]
     class_weights: list[float]
     start_scores: Annotated[list[float], Field(min_length=1)]

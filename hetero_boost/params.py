@@ -20,7 +20,9 @@ MetricName = Literal["logloss", "auc", "ks", "accuracy", "rmse", "mae", "devianc
 
 def _several(value: Any) -> Any:
     values = [value] if isinstance(value, str) else value
-    return [str(item) for item in values] if isinstance(values, list | tuple) else values
+    return (
+        [str(item) for item in values if item != ""] if isinstance(values, list | tuple) else values
+    )
 
 
 def _by_name(value: Any) -> Any:

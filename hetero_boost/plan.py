@@ -36,6 +36,7 @@ class Plan:
     id_columns: list[str]
     label_column: str | None
     weight_column: str | None
+    reading: dict[str, str | list[str]]
 
     @cached_property
     def digest(self) -> str:
@@ -55,6 +56,12 @@ def make_plan(
     gradients: GradientFunction | None = None,
 ) -> Plan:
     require_frame(X)
+    if not isinstance(params, Params | None):
+        raise InvalidArgument("params: should be a Params")
+    if validation is not None and not (
+        isinstance(validation, tuple | list) and 1 < len(validation) < 4
+    ):
+        raise InvalidArgument("validation: should be (X, y) or (X, y, weight)")
     if warm_start and refit:
         raise InvalidArgument("give either warm_start or refit, not both")
     parent, params = warm_start or refit, params or Params()
@@ -65,6 +72,8 @@ def make_plan(
         params = _inherit(params, parent, X, warm=bool(warm_start))
     if warm_start and warm_start.custom_gradients and gradients is None:
         raise InvalidArgument("this model was trained with its own gradients; give them again")
+    if refit and refit.custom_gradients and gradients is None:
+        warnings.warn("the model had its own gradients, and this refit has not", stacklevel=3)
     if params.early_stopping_rounds and validation is None:
         raise InvalidArgument("early_stopping_rounds: needs a validation table; 0 turns it off")
 
@@ -99,6 +108,7 @@ def make_plan(
         id_columns=[str(name) for name in X.index.names if name is not None],
         label_column=_name(y),
         weight_column=_name(weight),
+        reading=parent.reading if parent else {},
     )
 
 
@@ -155,7 +165,7 @@ def require_hosts(
 def join_hosts(
     model: Model | None, version_id: str, fingerprints: Mapping[str, Sequence[str]]
 ) -> list[HostRecord]:
-    """A host keeps its place in a model for good, also while it takes no part."""
+    """A host keeps its place through warm starts, also while it takes no part."""
     records = {host.name: host for host in model.hosts} if model else {}
     for name, (fingerprint, *_) in fingerprints.items():
         records[name] = HostRecord(name=name, version_id=version_id, fingerprint=fingerprint)
@@ -179,10 +189,11 @@ def first_model(plan: Plan, rows: Rows) -> Model:
         id_columns=plan.id_columns,
         label_column=plan.label_column,
         weight_column=plan.weight_column,
+        reading=plan.reading,
         classes=classes,
         class_weights=class_weights(params, classes, y, train.weight[rows]),
         start_scores=kept.start_scores if kept else [],
-        hosts=parent.hosts if parent else [],
+        hosts=kept.hosts if kept else [],
         share=Share(columns=list(train.table.columns), splits=kept.share.splits if kept else []),
         trees=kept.trees if kept else [],
         origins=kept.origins if kept else [],

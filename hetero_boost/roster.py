@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from hetero_boost.errors import InvalidArgument
@@ -36,6 +37,10 @@ class Hosts(dict[str, HostLink]):
     ) -> None:
         for name, link in links.items():
             check_party_name(name)
+            if not isinstance(link, HostLink) and (
+                isinstance(link, Path) or not hasattr(link, "open")
+            ):
+                raise InvalidArgument(f"host {name} is no connection; pass what connect() yields")
             self[name] = link if isinstance(link, HostLink) else HostLink(link)
         self.connecting: Connecting = connecting or getattr(links, "connecting", Connecting())
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from hetero_boost.cells import as_str
 from hetero_boost.ids import read_ids
 from hetero_boost.matching import BlindedList
 from hetero_boost.params import ColumnRules
@@ -30,7 +31,7 @@ class Snapshot:
             if isinstance(column.dtype, np.dtype) and column.dtype != object:
                 digest.update(column.to_numpy()[ids.rows].tobytes())
             else:
-                text = pa.array(column.astype("str")).take(ids.rows).fill_null("\0")
+                text = pa.array(as_str(column)).take(ids.rows).fill_null("\0")
                 text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
                 _, offsets, data = text.buffers()
                 ends = np.frombuffer(offsets, np.int64, len(text) + 1)

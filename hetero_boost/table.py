@@ -16,7 +16,7 @@ from hetero_boost.params import MAX_COLUMNS, ColumnRules
 from hetero_boost.share import Column
 
 _LARGEST = np.finfo(np.float32).max  # infinity counts as this
-_STRAY = "correct it, or name the column as --categorical"
+_STRAY = "correct it, list it as --missing, or train the column as --categorical"
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,7 @@ def choose_columns(
     """
     names = [str(name) for name in frame.columns]
     if not afresh:
+        _require_same_columns(names, rules, known)
         places = find_columns([c.name for c in known], list(rules.monotone), "to keep monotone")
         given = dict(zip(places, rules.monotone.values(), strict=True))
         return _checked(
@@ -100,6 +101,25 @@ def choose_columns(
             kind = "category" if place in categorical else cells.kind_of(_cells(frame, place))
             found[name] = Column(name=name, kind=kind, monotone=monotone.get(place, 0))
     return _checked(list(found.values()))
+
+
+def _require_same_columns(names: list[str], rules: ColumnRules, known: Sequence[Column]) -> None:
+    find_columns({*names, *(c.name for c in known)}, rules.categorical, "to treat as categorical")
+    ignored, categorical = ({n.casefold() for n in r} for r in (rules.ignore, rules.categorical))
+    changed = [
+        c.name
+        for c in known
+        if not c.retired
+        and (
+            c.name.casefold() in ignored
+            or (c.name.casefold() in categorical and c.kind != "category")
+        )
+    ]
+    if changed:
+        raise DataError(
+            f"a warm start cannot drop the model's column {some(changed)} or change its kind; refit",
+            "it has dropped or changed a column, which takes a refit",
+        )
 
 
 def read_columns(frame: pd.DataFrame, columns: Sequence[Column]) -> Table:

@@ -16,6 +16,8 @@ import pandas as pd
 
 from hetero_boost.errors import DataError
 from hetero_boost.ids import read_ids
+from hetero_boost.params import ColumnRules
+from hetero_boost.table import choose_columns
 from hetero_transfer.channel import Channel
 from hetero_transfer.client import Client
 from hetero_transfer.errors import PeerUnavailable
@@ -61,16 +63,21 @@ class HostProcess:
         if None in table.index.names or set(ids) & set(map(str, table.columns)):
             ids = [f"index level {level}" for level in range(len(ids))]
         frame = table.rename(columns=str).rename_axis(ids).reset_index()
+        # Settle the kinds here: a file would lose some types, and its reader would respell text.
+        columns = choose_columns(frame.drop(columns=ids), ColumnRules())
+        categorical = [column.name for column in columns if column.kind == "category"]
         for name, kind in frame.dtypes.items():
             if isinstance(kind, pd.SparseDtype):
                 frame[name] = frame[name].to_numpy()
-            elif kind == "object":
+            elif kind == "object" or name in categorical:
                 frame[name] = frame[name].astype("str")
         frame.to_parquet(self._folder / f"{key}.parquet")
         settings = self._folder / f"{key}.toml"
-        settings.write_text(
-            f'path = "{key}.parquet"\nid = {json.dumps(ids, ensure_ascii=False)}\n', "utf-8"
-        )
+        keys = {"path": f"{key}.parquet", "id": ids, "categorical": categorical}
+        lines = [
+            f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in keys.items()
+        ]
+        settings.write_text("\n".join(lines), "utf-8")
         return settings
 
     def open(self, peer: str) -> Channel:

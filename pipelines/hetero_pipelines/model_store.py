@@ -32,9 +32,9 @@ class ModelStore:
         if not versions:
             raise DataError(f"there is no model in {self.folder}")
         if version is None:
-            if not self._pointer.exists():
-                raise DataError(f"{self.folder} has no current version; give --model-version")
-            version = read_record(self._pointer, _Pointer).version
+            # A crash can come between the first version and the pointer to it.
+            pointed = self._pointer.exists()
+            version = read_record(self._pointer, _Pointer).version if pointed else versions[0]
         if version not in versions:
             raise DataError(f"{self.folder} has no version {version}; it has {versions}")
         return read_record(self._path(version), Model)
@@ -59,7 +59,7 @@ class ModelStore:
             summary = model.summary | {"version": number}
             stored = model.model_copy(update={"version": number, "summary": summary})
             write_record(self._path(number), stored)
-        if promote:
+        if promote or not self._pointer.exists():
             write_record(self._pointer, _Pointer(version=stored.version))
         return stored
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from parties import params, people, two_hosts
 
-from hetero_boost import Callback, Guest, Params
+from hetero_boost import Callback, DataError, Guest, Params
 from hetero_boost.stopping import Standing, judge
 from hetero_transfer import PeerError
 
@@ -141,3 +141,10 @@ def test_the_summary_compares_the_labels_of_matched_and_unmatched_rows():
     labels = federation.fit(own, y, params(rounds=1)).summary["labels"]
     assert labels["unmatched"] == {"rows": 40, "shares": {"1": 1.0}}
     assert labels["matched"]["shares"]["1"] == (y.sum() - 40) / 260
+
+
+def test_early_stopping_with_nothing_to_watch_is_refused():
+    with pytest.raises(DataError, match="no AUC to stop by"):
+        Guest().fit(
+            X, y, params(metrics="auc", early_stopping_rounds=2), validation=(HELD, HELD_Y * 0)
+        )

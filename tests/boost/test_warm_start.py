@@ -106,3 +106,16 @@ def test_a_refit_starts_from_scratch_and_anonymous_columns_keep_their_numbers():
         "host.3",
     }
     assert federation.predict(second, X[["a"]]).matched.all()
+
+
+@pytest.mark.parametrize("rule", [{"ignore": "a"}, {"categorical": "a"}])
+def test_dropping_a_column_or_changing_its_kind_takes_a_refit(rule):
+    first = Guest().fit(X, y, params())
+    with pytest.raises(DataError, match="column 'a' or change its kind; refit"):
+        Guest().fit(X, y, Params(**rule), warm_start=first)
+
+
+def test_a_refit_needs_no_old_share_and_forgets_hosts_that_left():
+    own, federation = two_hosts(X)
+    second = Federation(one=X[["c"]]).fit(own, y, refit=federation.fit(own, y, params()))
+    assert [host.name for host in second.hosts] == ["one"]

@@ -255,3 +255,24 @@ def test_help_needs_no_heavy_import():
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "--learning-rate" in out
     assert not {"numpy", "pandas", "grpc"} & set(out.split())
+
+
+def test_a_model_remembers_how_its_table_was_read(folder):
+    cells = ["0,5;0", "8,25;0", "8.250;1", "9.000;1", "-999;1"] * 8
+    Path("guest.csv").write_text(
+        "id;x;y\n" + "".join(f"{n};{row}\n" for n, row in enumerate(cells))
+    )
+    cli("train", *NEW, "--missing", "-999", "--min-child-weight", 0)
+    Path("guest.csv").write_text("id;x\na;8.250\nb;-999\n")
+    cli("predict", *DATA, "--out", "scores.csv")
+    assert scores().prediction.tolist() == [1, 1]
+
+
+def test_scores_never_replace_a_table_or_a_special_file(folder):
+    Path("one.toml").write_text('path = "one.csv"')
+    os.mkfifo("pipe")
+    for out in ("guest.csv", "one.csv", "pipe"):
+        assert (
+            "--out"
+            in cli("predict", *DATA, "--host", "one=one.toml", "--out", out, code=2)["message"]
+        )

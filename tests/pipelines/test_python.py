@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from parties import ROOT, SHORT_KEY, cli, params, people, shape
@@ -76,3 +77,23 @@ def test_each_example_runs(script, tmp_path):
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout and not list(Path(tmp_path).glob("[!.]*"))
+
+
+def test_a_hosts_frame_keeps_the_kinds_of_its_columns(tmp_path):
+    days = pd.to_timedelta(X.f.round(1), unit="D")
+    table = pd.DataFrame(
+        {
+            "codes": pd.Categorical(pd.factorize(X.d)[0]),
+            "bands": pd.cut(X.c, 4),
+            "text": X.e.round().map("2024-01-1{:.0f}".format).str.replace("-", "/", n=1),
+            "age": days,
+            "month": (
+                pd.Timestamp("2024-06-01") + pd.to_timedelta(X.a * 90, unit="D")
+            ).dt.to_period("M"),
+        },
+        X.index,
+    )
+    joined = Guest().fit(table, y, params())
+    assert [column.kind for column in joined.share.columns] == ["category"] * 3 + ["number", "date"]
+    with connect({"one": table}, model_dir=tmp_path) as hosts:
+        assert shape(Guest(hosts).fit(X[[]], y, params())) == shape(joined)

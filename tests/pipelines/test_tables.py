@@ -82,6 +82,7 @@ def test_options_cover_what_the_file_leaves_open(read):
         (CLEAN.encode("utf-16"), "--encoding"),
         (CLEAN.replace("id,", "key,"), "no column 'id' for ids; it has 'key', 'income'"),
         (CLEAN.replace("town", "income"), "repeated: 'income'"),
+        ('id,x\n1,a\n2,"b\n3,c\n', "a quote in data row 2 is never closed"),
         (CLEAN + "10,1\n", "Expected 4 columns, got 2"),
         (
             CLEAN.replace("8,,", "8,refused,"),
@@ -115,3 +116,26 @@ def test_parquet_keeps_every_digit_of_an_id(read):
         == read(frame.set_index("id").to_parquet(), "t.parquet")
         == expected
     )
+
+
+@pytest.mark.filterwarnings("ignore:a column with no name")
+def test_a_data_row_is_never_the_header(read, tmp_path):
+    assert read(",id,state\n0,7,ID\n") == (["7"], ["ID"])
+    (tmp_path / "t.csv").write_text("Title,,\n,a,b\n0,1,2\n")
+    assert read_table(tmp_path / "t.csv", Reading()).to_dict() == {"a": {"0": "1"}, "b": {"0": "2"}}
+
+
+def test_missing_values_do_not_decide_a_columns_kind(read):
+    assert read("id,x\n1,NULL\n2,null\n3,1970-01-02\n")[1] == [None, None, 1]
+    numbers = pd.DataFrame({"id": [1, 2], "x": [-999, 5]}).to_parquet()
+    assert read(numbers, "t.parquet", missing="-999")[1] == [None, 5]
+
+
+def test_a_closed_quote_may_hold_lines_and_booleans_may_come_as_text(read):
+    assert read('id,x\n1,"a\nb"\n')[1] == ["a\nb"]
+    assert read("id,x\n1,True\n2,FALSE\n", columns=[Column(name="x", kind="number")])[1] == [1, 0]
+
+
+def test_classes_keep_their_spelling(tmp_path):
+    (tmp_path / "t.csv").write_text("id,y\n1,5%\n2,10%\n")
+    assert read_table(tmp_path / "t.csv", Reading(id="id"), label="y").y.tolist() == ["5%", "10%"]

@@ -163,3 +163,10 @@ def test_an_array_of_the_wrong_type_shape_size_or_range_is_refused(message):
 def test_a_host_that_is_not_there_is_unavailable(tmp_path):
     with pytest.raises(PeerUnavailable, match="host telco cannot be reached"):
         Client(str(tmp_path / "s")).open("telco").receive(UP)
+
+
+def test_closing_the_guests_end_frees_a_host_that_waits_for_a_job():
+    guest, host = memory_pair()
+    guest.close()
+    with pytest.raises(PeerUnavailable, match="has closed its end"):
+        host.open("guest")

@@ -21,7 +21,7 @@ class _Link:
 
 
 class _GuestEnd:
-    def __init__(self, jobs: queue.SimpleQueue[Channel], patience: float) -> None:
+    def __init__(self, jobs: queue.SimpleQueue[Channel | None], patience: float) -> None:
         self._jobs, self._patience = jobs, patience
 
     def open(self, peer: str) -> Channel:
@@ -31,19 +31,27 @@ class _GuestEnd:
         self._jobs.put(out.peer)
         return back.peer
 
+    def close(self) -> None:
+        """No more jobs will come, so a host that waits for one should stop."""
+        self._jobs.put(None)
+
 
 class _HostEnd:
-    def __init__(self, jobs: queue.SimpleQueue[Channel], patience: float) -> None:
+    def __init__(self, jobs: queue.SimpleQueue[Channel | None], patience: float) -> None:
         self._jobs, self._patience = jobs, patience
 
     def open(self, peer: str) -> Channel:
         try:
-            return self._jobs.get(timeout=self._patience)
+            channel = self._jobs.get(timeout=self._patience)
         except queue.Empty:
             raise PeerUnavailable(peer, f"opened no job within {self._patience:g} s") from None
+        if channel is None:
+            self._jobs.put(None)
+            raise PeerUnavailable(peer, "has closed its end")
+        return channel
 
 
-def memory_pair(patience: float = PATIENCE) -> tuple[Endpoint, Endpoint]:
+def memory_pair(patience: float = PATIENCE) -> tuple[_GuestEnd, Endpoint]:
     """The guest's end and the host's. No wait lasts longer than `patience` seconds."""
-    jobs: queue.SimpleQueue[Channel] = queue.SimpleQueue()
+    jobs: queue.SimpleQueue[Channel | None] = queue.SimpleQueue()
     return _GuestEnd(jobs, patience), _HostEnd(jobs, patience)

@@ -14,6 +14,9 @@ from hetero_pipelines.commands.options import LabelOptions
 from hetero_pipelines.tables.reader import read_table
 from hetero_pipelines.tables.settings import Reading
 
+_REMEMBERED = {"missing", "decimal", "date_order"}
+_SEEN = "decimal_seen"
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -30,7 +33,20 @@ class Inputs:
         known = self.model.share.columns if self.model else []
         verbatim = [*self.verbatim, *(c.name for c in known if c.kind == "category")]
         verbatim += self.model.params.ignore if self.model else ()
-        return read_table(path, self.reading.model_copy(update={"id": ids}), verbatim, label)
+        seen = self.model.reading.get(_SEEN) if self.model else None
+        update = {"id": ids, "decimal": self.options.decimal or seen}
+        return read_table(path, self.options.model_copy(update=update), verbatim, label)
+
+    @property
+    def options(self) -> Reading:
+        stored = self.model.reading if self.model else {}
+        remembered = {name: stored[name] for name in _REMEMBERED if name in stored}
+        return Reading(**remembered | self.reading.model_dump(exclude_unset=True))
+
+    def to_remember(self, table: pd.DataFrame) -> dict[str, Any]:
+        """A later table may be too small to settle what this one did."""
+        given = self.options.model_dump(mode="json", include=_REMEMBERED, exclude_defaults=True)
+        return given | ({_SEEN: table.attrs["decimal"]} if "decimal" in table.attrs else {})
 
     def labelled(
         self, path: Path, given: LabelOptions, *, needs_weight: bool

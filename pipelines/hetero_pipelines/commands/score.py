@@ -18,6 +18,7 @@ from hetero_pipelines.commands.options import (
 )
 from hetero_pipelines.model_store import load
 from hetero_pipelines.score_cache import ScoreCache
+from hetero_pipelines.settings_file import read_toml
 from hetero_pipelines.tables.settings import Reading
 from hetero_pipelines.tables.writer import write_scores
 
@@ -31,13 +32,12 @@ def predict(
     version: VersionOptions,
     how: Scoring,
 ) -> dict[str, Any]:
-    inputs = [job.data.resolve(), *(Path(source).resolve() for source in hosts.host.values())]
-    if options.out.is_dir() or options.out.resolve() in inputs:
-        raise InvalidArgument(f"--out: {options.out} is a directory or one of the input tables")
+    _check_target(options.out, [job.data, *map(Path, hosts.host.values())])
     with ManagedJob("predict", job) as managed:
         model = load(job.model, version.model_version)
-        X = Inputs(reading, model).table(job.data)
-        with managed.guest(hosts, connecting, reading) as guest:
+        inputs = Inputs(reading, model)
+        X = inputs.table(job.data)
+        with managed.guest(hosts, connecting, inputs.options) as guest:
             scores = _cached(guest, version).predict(model, X, **how.model_dump())
         write_scores(scores, options.out)
     summary = {str(key): value for key, value in scores.attrs.items()}
@@ -59,7 +59,7 @@ def evaluate(
         model = load(job.model, version.model_version)
         inputs = Inputs(reading, model)
         X, y, weight = inputs.labelled(job.data, labels, needs_weight=bool(labels.weight))
-        with managed.guest(hosts, connecting, reading) as guest:
+        with managed.guest(hosts, connecting, inputs.options) as guest:
             summary = _cached(guest, version).evaluate(
                 model, X, y, weight=weight, **how.model_dump()
             )
@@ -69,6 +69,13 @@ def evaluate(
     if summary["psi"] is not None:
         say(f"Drift of the scores since training (PSI): {summary['psi']:.3f}")
     return summary
+
+
+def _check_target(out: Path, tables: list[Path]) -> None:
+    for settings in [path for path in tables if path.suffix.lower() == ".toml" and path.is_file()]:
+        tables.append(settings.parent / str(read_toml(settings).get("path")))
+    if (out.exists() and not out.is_file()) or out.resolve() in map(Path.resolve, tables):
+        raise InvalidArgument(f"--out: {out} is one of the input tables, or not a regular file")
 
 
 def _cached(guest: Guest, version: VersionOptions) -> Guest:

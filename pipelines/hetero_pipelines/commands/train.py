@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from hetero_boost.checkpoint import Checkpoint
@@ -42,7 +43,7 @@ def run(
         with unfinished.under_way():
             if model is None:
                 with ManagedJob("train", job, resumed.job_id if resumed else None) as managed:
-                    plan = _plan(job, reading, labels, options, params, resumed)
+                    plan, reading = _plan(job, reading, labels, options, params, resumed)
                     _announce(managed.id, hosts, starts_over=not resumed and unfinished.exists())
                     with (
                         managed.guest(hosts, connecting, reading, options.validation_host) as guest,
@@ -72,7 +73,7 @@ def _plan(
     options: TrainOptions,
     params: Params,
     resumed: Checkpoint | None,
-) -> Plan:
+) -> tuple[Plan, Reading]:
     parent = None if resumed else _parent(ModelStore(job.model), options)
     inputs = Inputs(
         reading, resumed.model if resumed else parent, params.categorical + params.ignore
@@ -81,7 +82,7 @@ def _plan(
     validation = None
     if options.validation:
         validation = inputs.labelled(options.validation, labels, needs_weight=False)
-    return make_plan(
+    plan = make_plan(
         X,
         y,
         params,
@@ -92,6 +93,7 @@ def _plan(
         resumed=resumed,
         gradients=resolve(options.gradients) if options.gradients else None,
     )
+    return replace(plan, reading=inputs.to_remember(X)), inputs.options
 
 
 def _announce(job_id: str, hosts: HostOptions, *, starts_over: bool) -> None:

@@ -20,7 +20,8 @@ _DATE = (
 
 def read_dates(name: str, text: Any, order: str | None) -> Any | None:
     """The column as times in UTC, if it is mostly dates."""
-    sample = pc.utf8_trim_whitespace(text.drop_null()[:1000])
+    sample = pc.utf8_trim_whitespace(pc.unique(_some(text))).drop_null()
+    sample = sample.filter(pc.invert(pc.is_in(pc.utf8_lower(sample), pa.array(cells.MISSING))))
     if 2 * (pc.sum(pc.match_substring_regex(sample, _DATE, ignore_case=True)).as_py() or 0) <= len(
         sample
     ):
@@ -31,7 +32,7 @@ def read_dates(name: str, text: Any, order: str | None) -> Any | None:
     either_way = distinct.str.fullmatch(_EITHER_WAY)
     parts = distinct[either_way].str.extract(r"(\d+)\D(\d+)").astype(int)
     orders = [o for o, month in (("dmy", 1), ("mdy", 0)) if (parts[month] <= 12).all()]
-    orders = [o for o in orders if order in (None, o)]
+    orders = [order] if order and len(orders) == 2 else orders
     if len(orders) != 1 and (parts[0] != parts[1]).any():
         example = distinct[either_way][parts[0] != parts[1]].iloc[0]
         problem = "could have the day or the month first; give --date-order"
@@ -47,6 +48,12 @@ def read_dates(name: str, text: Any, order: str | None) -> Any | None:
     if dates.isna().any():
         raise _unreadable(name, written, distinct[dates.isna()].iloc[0], "is not a date")
     return pa.array(dates.array.take(codes, allow_fill=True))
+
+
+def _some(text: Any) -> Any:
+    """Up to about a thousand filled cells, from all over the column."""
+    filled = text.drop_null()
+    return filled[:: len(filled) // 1000 + 1]
 
 
 def _unreadable(name: str, written: "pd.Series[str]", cell: str, problem: str) -> DataError:

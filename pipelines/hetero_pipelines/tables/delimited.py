@@ -1,6 +1,7 @@
 """CSV and its kin, as a table of texts."""
 
 import codecs
+import collections
 import csv
 import io
 from collections.abc import Sequence
@@ -37,6 +38,8 @@ def read_delimited(path: Path, ids: Sequence[str], encoding: str) -> Any:
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.large_string())),
         )
+        if len(table) and set(table.columns[-1][-1].as_py()) & set("\r\n"):
+            _require_closed_quotes(path, encoding, separator, len(table))
     except (UnicodeError, csv.Error, pa.ArrowInvalid) as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
             problem = f"it is not {encoding} text; say what it is with --encoding"
@@ -51,6 +54,15 @@ def read_delimited(path: Path, ids: Sequence[str], encoding: str) -> Any:
     return pa.table(columns, names=names)
 
 
+def _require_closed_quotes(path: Path, encoding: str, separator: str, last_row: int) -> None:
+    """Arrow lets a quote that is never closed swallow the rest of the file."""
+    with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as text:
+        try:
+            collections.deque(csv.reader(text, delimiter=separator, strict=True), maxlen=0)
+        except csv.Error:
+            raise csv.Error(f"a quote in data row {last_row} is never closed") from None
+
+
 def _header(head: str, ids: Sequence[str]) -> tuple[str, int, list[str]]:
     """The separator, the lines up to the header's end, and the header.
 
@@ -63,10 +75,16 @@ def _header(head: str, ids: Sequence[str]) -> tuple[str, int, list[str]]:
         try:
             for _, row in zip(range(_HEAD_ROWS), rows, strict=False):
                 names = [cell.strip() for cell in row]
-                has_ids = wanted <= {name.casefold() for name in names}
-                found.append(((has_ids, sum(map(bool, names))), separator, rows.line_num, names))
+                has_ids = bool(wanted) and wanted <= {name.casefold() for name in names}
+                if any(
+                    names
+                ):  # an index that pandas saved has no name, so the first is not counted
+                    width = sum(map(bool, names[1:]))
+                    found.append(((has_ids, width), separator, rows.line_num, names))
+                    if has_ids:
+                        break
         except csv.Error:  # with this separator, a cell is too long
             continue
-    if not any(filled for (_, filled), *_ in found):
+    if not found:
         raise csv.Error("it is empty, or its first line is too long")
     return max(found, key=lambda entry: entry[0])[1:]

@@ -21,15 +21,18 @@ def _pattern(mark: str, other: str) -> str:
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
-def respell_numbers(columns: Mapping[str, Any], decimal: str | None) -> dict[str, Any]:
-    """The columns that had to change. 1,234 is read by the marks of the table's other numbers."""
+def respell_numbers(columns: Mapping[str, Any], decimal: str | None) -> tuple[dict[str, Any], bool]:
+    """The columns that had to change, and whether any has decimal commas.
+
+    1,234 is read by the marks of the table's other numbers, or else by `decimal`.
+    """
     plain = {name for name, text in columns.items() if _is_plain(text)}
     marks = {name: _marks(text) for name, text in columns.items() if name not in plain}
     if decimal != "," and not any(marks.values()):
-        return {}
+        return {}, False
     marks |= {name: _marks(columns[name]) for name in plain}
     settled = {found[0] for found in marks.values() if len(found) == 1}
-    changed = {}
+    changed, commas = {}, False
     for name, found in marks.items():
         text = columns[name]
         if not found:
@@ -37,7 +40,7 @@ def respell_numbers(columns: Mapping[str, Any], decimal: str | None) -> dict[str
         if len(found) == 1:
             mark = found[0]
         elif decimal or len(settled) == 1:
-            mark = decimal or next(iter(settled))
+            mark = decimal if decimal and len(settled) != 1 else next(iter(settled))
         else:
             mark = "."
             row = pc.index(pc.match_substring_regex(text, r"\d[,.]" if settled else r"\d,"), True)
@@ -47,9 +50,10 @@ def respell_numbers(columns: Mapping[str, Any], decimal: str | None) -> dict[str
                     f"{row.as_py() + 1}) could be a decimal or thousands; give the --decimal mark",
                     "one of its columns has ambiguous numbers",
                 )
+        commas |= mark == ","
         if mark == "," or name not in plain:
             changed[name] = _respell(text, mark)
-    return changed
+    return changed, commas
 
 
 def _is_plain(text: Any) -> bool:

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetero_boost.errors import DataError
+from hetero_boost.labels import MOST_LIKELY_CLASSES
 from hetero_boost.table import find_columns
 from hetero_pipelines.tables.dates import read_dates
 from hetero_pipelines.tables.delimited import read_delimited
@@ -46,12 +47,10 @@ def as_frame(
 ) -> pd.DataFrame:
     """From an Arrow table. `verbatim` names columns of categories, which keep their spelling."""
     table = _without_empty_rows(table)
-    named = [place for place, name in enumerate(table.column_names) if name]
-    if any(
-        _filled(c).true_count
-        for n, c in zip(table.column_names, table.columns, strict=True)
-        if not n
-    ):
+    # pandas saves an unnamed index as a first column with no name.
+    first_is_id = not any(reading.id)
+    named = [p for p, name in enumerate(table.column_names) if name or (first_is_id and not p)]
+    if any(_filled(c).true_count for place, c in enumerate(table.columns) if place not in named):
         warnings.warn("a column with no name in the header is left out", stacklevel=2)
     table = table.select(named)
     names = table.column_names
@@ -65,19 +64,35 @@ def as_frame(
         columns[name] = pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells
     kept = {name.casefold() for name in verbatim}
     free = {name: columns[name] for name in text if name.casefold() not in kept}
-    for name in list(free):
-        is_label = label is not None and name.casefold() == label.casefold()
-        if not is_label and (dates := read_dates(name, free[name], reading.date_order)) is not None:
+    for name, cells in list(free.items()):
+        if label is not None and name.casefold() == label.casefold():
+            # A few labels such as 5% or $10 are classes, and are kept as they were written.
+            marked = pc.any(pc.match_substring_regex(cells, "[%$€£¥]")).as_py()
+            if marked and pc.count_distinct(cells).as_py() <= MOST_LIKELY_CLASSES:
+                del free[name]
+        elif (dates := read_dates(name, cells, reading.date_order)) is not None:
             columns[name] = dates
             del free[name]
-    columns |= respell_numbers(free, reading.decimal)
+    respelled, commas = respell_numbers(free, reading.decimal)
+    columns |= respelled
+    stand_ins = pd.to_numeric(pd.Series(reading.missing, dtype=object), errors="coerce").dropna()
+    for name, cells in columns.items() if len(stand_ins) else ():
+        if name not in ids and (
+            pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+        ):
+            blank = pc.is_in(
+                pc.cast(cells, pa.float64(), safe=False), pa.array(stand_ins, pa.float64())
+            )
+            columns[name] = pc.if_else(blank, None, cells)
     whole = {
         pa.int64(): pd.Int64Dtype(),
         pa.int32(): pd.Int32Dtype(),
         pa.uint64(): pd.UInt64Dtype(),
     }
     frame: pd.DataFrame = pa.table(columns).to_pandas(types_mapper=whole.get)
-    return frame.set_index(list(dict.fromkeys(ids)))
+    frame = frame.set_index(list(dict.fromkeys(ids)))
+    frame.attrs.update({"decimal": ","} if commas else {})
+    return frame
 
 
 def _is_text(column: Any) -> bool:
