@@ -17,6 +17,7 @@ class Checkpoint(Record):
     history: list[Standing]
     data: str  # a digest of the guest's tables
     fingerprints: dict[str, list[str]]  # of each host's
+    flags: tuple[str, ...] = ()  # of the command, for whoever resumes it
 
     @model_validator(mode="after")
     def _history_covers_the_rounds(self) -> Self:

@@ -10,7 +10,7 @@ from hetero_boost.booster import Booster, diverged
 from hetero_boost.cache import Cache
 from hetero_boost.callbacks import Callback, Progress, notify
 from hetero_boost.checkpoint import Checkpoint
-from hetero_boost.errors import DataError
+from hetero_boost.errors import DataError, InvalidArgument
 from hetero_boost.job import Job
 from hetero_boost.labelled import Targets
 from hetero_boost.matching import Rows
@@ -23,6 +23,7 @@ from hetero_boost.scorer import Scorer
 from hetero_boost.stopping import Standing
 from hetero_boost.summary import summarise
 from hetero_crypto import backends
+from hetero_transfer.errors import PeerError
 
 
 def training_request(params: Params, version_id: str) -> Training:
@@ -91,6 +92,8 @@ class Fit:
         names = list(resumed.fingerprints if resumed else job.links)
         optional = [] if resumed else job.links.connecting.optional_host
         require_hosts(names, job.links)
+        if added := sorted(job.links.keys() - {*names, *job.links.connecting.optional_host}):
+            raise InvalidArgument(f"host {added[0]} cannot be added after ids have been matched")
         require_hosts(
             [host.name for host in base.owners(done)] if base else [], set(names), optional
         )
@@ -107,11 +110,9 @@ class Fit:
                 task="train", model_id=plan.model_id, share_id=shares.get(name), training=training
             )
         job.open(requests, plan.id_columns, optional)
-        if resumed and resumed.fingerprints != self._job.fingerprints:
-            raise DataError(
-                "the hosts, or their data, have changed since the job began; start it afresh",
-                "a party's data has changed since the job began",
-            )
+        for name, fingerprints in resumed.fingerprints.items() if resumed else ():
+            if job.fingerprints[name] != fingerprints:
+                raise PeerError(name, "has other data than when the job began; start it afresh")
 
     def _start(self, rows: list[Rows]) -> Checkpoint:
         """Score the tables by a joint prediction with the rounds that are already there."""

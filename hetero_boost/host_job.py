@@ -14,6 +14,7 @@ from hetero_boost.binning import bin_table
 from hetero_boost.callbacks import Callback, Progress, notify
 from hetero_boost.clock import Clock
 from hetero_boost.errors import Refusal
+from hetero_boost.matching import Rows
 from hetero_boost.messages_pb2 import Consent, Nothing, Number, Open
 from hetero_boost.params import MAX_CLASSES
 from hetero_boost.policy import OPEN, Policy
@@ -100,15 +101,19 @@ class HostJob:
         if request.check_only:
             return None
         with self.phase("match"):
-            frames = [self._match(request, *entry) for entry in enumerate(snapshots)]
-        self.rows = len(frames[0])
+            rows = [self._match(request, *entry) for entry in enumerate(snapshots)]
+        self.rows = len(rows[0])
         if request.task == "train":
             with self.phase("fit"):
+                frames = [s.frame.take(own) for s, own in zip(snapshots, rows, strict=True)]
                 return self._fit(request, stored, snapshots[0], frames)
         if stored is not None:
             with self.phase("route"):
-                table = read_columns(frames[0], stored.share.columns)
-                serve_prediction(self._channel, protocol.MAIN, table, stored.share.splits)
+                # A row may be named many times. Copy it once, or a guest could fill our memory.
+                order, distinct = pd.factorize(rows[0])
+                table = read_columns(snapshots[0].frame.take(distinct), stored.share.columns)
+                repeats = order if len(distinct) < len(order) else None
+                serve_prediction(self._channel, protocol.MAIN, table, stored.share.splits, repeats)
         return None
 
     def _consent(self, request: Open) -> tuple[HostShare | None, list[Snapshot]]:
@@ -117,7 +122,9 @@ class HostJob:
         if request.share_id and not request.check_only:
             stored = offer.shares.load(request.model_id, request.share_id)
             if stored is None and (request.task == "predict" or training.start_round):
-                raise Refusal("it has no share of this version; its shares are of another model")
+                raise Refusal(
+                    "it has no share of this version: it has other models, or this one is gone"
+                )
         if request.task == "train" and offer.shares.load(request.model_id, training.version_id):
             raise Refusal("it has that version already")
         names = [request.dataset]
@@ -130,14 +137,14 @@ class HostJob:
         self._channel.send(protocol.CONSENT, Consent(fingerprints=self.fingerprints))
         return stored, snapshots
 
-    def _match(self, request: Open, which: int, snapshot: Snapshot) -> pd.DataFrame:
+    def _match(self, request: Open, which: int, snapshot: Snapshot) -> Rows:
         policy, training = self._offer.policy, request.task == "train"
         rows = snapshot.blinded[self._offer.guest].match(
             self._channel, self._workers, which, policy.max_ids, repeats=not training
         )
         if training and which == protocol.MAIN and len(rows) < policy.min_rows:
             raise Refusal(f"its policy needs {policy.min_rows:,} matched rows, not {len(rows):,}")
-        return snapshot.frame.take(rows)
+        return rows
 
     def _fit(
         self,

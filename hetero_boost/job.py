@@ -19,7 +19,7 @@ from hetero_boost.messages_pb2 import Open
 from hetero_boost.roster import Hosts, Roster
 from hetero_boost.workers import Threads, Workers
 from hetero_transfer.channel import Channel
-from hetero_transfer.errors import PeerFailure, PeerUnavailable
+from hetero_transfer.errors import PeerError, PeerFailure, PeerUnavailable
 
 T = TypeVar("T")
 _SECONDS_BETWEEN_CALLS = 0.5
@@ -40,6 +40,7 @@ class Job:
         self._earlier_bytes: dict[str, int] = earlier.costs()["bytes"] if earlier else {}
         self._dialled: dict[str, Channel] = {}
         self._consents: dict[str, list[str]] = {}
+        self._absences: dict[str, PeerFailure] = {}
         self._threads = ThreadPoolExecutor(2 * len(hosts) + 2)
         self._failure: BaseException | None = None
         self._lock = threading.Lock()
@@ -105,20 +106,19 @@ class Job:
                 and time.monotonic() < started + rules.join_seconds
             ):
                 self.together([])  # raises if a host that has joined fails meanwhile
-        for name, attempt in tries.items():
+        for name in tries:
             if self.roster.move(name, "discarded") and name in self._dialled:
                 outcomes.abort(self._dialled[name], Aborted("it went ahead without this host"))
             if self.roster.states[name] != "joined":
-                why = attempt.result() if attempt.done() else None
-                warnings.warn(
-                    f"host {name} is left out: it {why or 'did not join in time'}", stacklevel=2
-                )
+                why = self._absences.get(name) or f"host {name} did not answer in time"
+                warnings.warn(f"{why}; it is left out", stacklevel=2)
         joined = [name for name, state in self.roster.states.items() if state == "joined"]
         self.channels = {name: self._dialled[name] for name in joined}
         self.fingerprints = {name: self._consents[name] for name in joined}
         if tries and len(joined) < rules.min_hosts:
             absent = next(name for name in tries if name not in joined)
-            raise PeerUnavailable(absent, f"did not join, and --min-hosts is {rules.min_hosts}")
+            kind = PeerError if self.roster.states[absent] == "failed" else PeerUnavailable
+            raise kind(absent, f"did not join, and --min-hosts is {rules.min_hosts}")
         for channel in self.channels.values():
             channel.watch(self.abort)
         self.joined = True
@@ -143,17 +143,16 @@ class Job:
         elif not optional:
             channel.watch(self.abort)
 
-    def _try_to_join(self, name: str, request: Open) -> str | None:
-        """Returns why the host refused, if it did."""
+    def _try_to_join(self, name: str, request: Open) -> None:
         while self.roster.states[name] == "pending":
             try:
                 self._join(name, request, optional=True)
-            except PeerUnavailable:
-                time.sleep(_SECONDS_BETWEEN_CALLS)
             except PeerFailure as error:
-                self.roster.move(name, "failed")
-                return error.problem
-        return None
+                self._absences[name] = error
+                if isinstance(error, PeerUnavailable):
+                    time.sleep(_SECONDS_BETWEEN_CALLS)
+                else:
+                    self.roster.move(name, "failed")
 
     def match(self, table: int, ids: Ids, least: float = 0, *, allow_none: bool = False) -> Rows:
         """The guest's rows that every host knows, in order of id."""

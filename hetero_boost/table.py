@@ -117,7 +117,7 @@ def _require_same_columns(names: list[str], rules: ColumnRules, known: Sequence[
     ]
     if changed:
         raise DataError(
-            f"a warm start cannot drop the model's column {some(changed)} or change its kind; refit",
+            f"a warm start cannot drop column {some(changed)} or change its kind; refit",
             "it has dropped or changed a column, which takes a refit",
         )
 

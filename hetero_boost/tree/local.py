@@ -57,13 +57,13 @@ class LocalRouter:
     def __init__(self, table: Table, splits: Sequence[Split]) -> None:
         self._table, self._splits = table, splits
 
-    def route(self, rows: slice, splits: Rows, waiting: Packed) -> Packed:
+    def route(self, rows: slice | Rows, splits: Rows, waiting: Packed) -> Packed:
         left = np.empty_like(waiting)
         for place, split in enumerate(splits.tolist()):
             left[place] = np.packbits(self._goes_left(self._splits[split], rows))
         return left & waiting
 
-    def _goes_left(self, split: Split, rows: slice) -> Bits:
+    def _goes_left(self, split: Split, rows: slice | Rows) -> Bits:
         values = self._table.values[split.column]
         if isinstance(values, pd.Categorical):
             listed = np.zeros(len(values.categories) + 1, bool)

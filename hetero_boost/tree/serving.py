@@ -84,20 +84,23 @@ class ServedColumns:
         return read_array(self._channel, nodes.node_of_row, dtype, (rows,), nodes.count + 1)
 
 
-def serve_prediction(channel: Channel, which: int, table: Table, splits: Sequence[Split]) -> None:
-    """Answer left or right until the guest has walked its trees."""
+def serve_prediction(
+    channel: Channel, which: int, table: Table, splits: Sequence[Split], order: Rows | None = None
+) -> None:
+    """Answer left or right until the guest has walked its trees. `order` may repeat rows."""
     start_round = channel.receive(protocol.PREDICT_START_ROUND, (which,)).value
-    router = LocalRouter(table, splits)
+    router, matched = LocalRouter(table, splits), table.rows if order is None else len(order)
     for tag in ((which, step) for step in itertools.count()):
         room = MOST_QUESTION_BYTES + 4 * len(splits)
         question = channel.receive(protocol.QUESTION, tag, extra_bytes=room)
         if not question.rows:
             return
         rows = slice(question.first_row, question.first_row + question.rows)
-        channel.require(rows.stop <= table.rows, "it asked about rows that are not matched")
+        channel.require(rows.stop <= matched, "it asked about rows that are not matched")
         ids = read_array(channel, question.splits, np.uint32, (None,), below=len(splits))
         channel.require(0 < len(ids) <= len(splits), "it asked about too many splits, or none")
         channel.require(splits[ids.min()].round >= start_round, "it asked about an earlier round")
         shape = (len(ids), (question.rows + 7) // 8)
         waiting = read_array(channel, question.waiting, np.uint8, shape)
-        channel.send(protocol.ANSWER, write_array(router.route(rows, ids, waiting)), tag)
+        left = router.route(rows if order is None else order[rows], ids, waiting)
+        channel.send(protocol.ANSWER, write_array(left), tag)

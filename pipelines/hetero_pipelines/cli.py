@@ -125,7 +125,8 @@ def _failure(error: BaseException) -> dict[str, Any]:
     if outcome == "internal_error":
         traceback.print_exception(error)
     print(f"error: {message}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
-    failure = {"outcome": outcome, "party": getattr(error, "party", "guest"), "message": message}
+    own = "host" if {"serve-host", "--service"} & set(sys.argv) else "guest"
+    failure = {"outcome": outcome, "party": getattr(error, "party", own), "message": message}
     return failure | getattr(error, "details", {})
 
 

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future
 from pathlib import Path
 
 from hetero_boost.errors import DataError
@@ -22,7 +23,22 @@ class Source:
         self._latest: Snapshot | None = None
         self._read_as: object = None
         self._expires = 0.0
-        self._lock = threading.Lock()
+        self._reading: Future[Snapshot] | None = None
+        self._lock, self._starting = threading.Lock(), threading.Lock()
+
+    def begin_snapshot(self) -> Future[Snapshot]:
+        """A read may block for long, so jobs wait for it from outside, and share one under way."""
+        with self._starting:
+            if self._reading is None or self._reading.done():
+                self._reading = Future()
+                threading.Thread(target=self._fulfil, args=(self._reading,), daemon=True).start()
+            return self._reading
+
+    def _fulfil(self, future: Future[Snapshot]) -> None:
+        try:
+            future.set_result(self.snapshot())
+        except Exception as error:
+            future.set_exception(error)
 
     def snapshot(self, id_columns: Sequence[str] = ()) -> Snapshot:
         dataset = self._dataset.model_copy(update={"id": self._dataset.id or tuple(id_columns)})

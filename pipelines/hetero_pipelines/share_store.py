@@ -57,9 +57,7 @@ class ShareStore:
 
     def commit(self, share: HostShare) -> None:
         write_record(self._path(share.model_id, share.version_id, "json"), share)
-        # A guest keeps one checkpoint per model, so any others are of jobs that it gave up.
-        for checkpoint in (self._folder / share.model_id).glob("*.checkpoint"):
-            checkpoint.unlink(missing_ok=True)
+        self.discard_checkpoint(share.model_id, share.version_id)
 
     def _path(self, model_id: str, version_id: str, kind: str) -> Path:
         return self._folder / model_id / f"{version_id}.{kind}"

@@ -2,7 +2,9 @@
 
 import os
 import resource
+import shutil
 import signal
+import sqlite3
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -123,17 +125,18 @@ def test_resume_refuses_changed_data_and_otherwise_finishes_the_plan(serve):
     assert History().entries()[0]["state"] == "failed"
     resume = [*TRAIN, *flags, "--resume"]
     assert "'depth' changed" in cli(*resume, "--depth", 4, code=2)["message"]
+    assert "had no --refit" in cli(*resume, "--refit", code=2)["message"]
     until(telco.audit)
     assert cli("abort", "--release", "--certs", "certs", *flags[:2])["hosts"] == {
         "telco": "released handles: 1"
     }
-    for file, whose in (
-        (Path("guest.csv"), "guest's data has"),
-        (telco.folder / "people.csv", "their data, have"),
+    for file, (message, code) in (
+        (Path("guest.csv"), ("guest's data has changed", 3)),
+        (telco.folder / "people.csv", ("host telco has other data", 4)),
     ):
         content = file.read_text()
         file.write_text(content.replace(",0.", ",0.1", 1))
-        assert f"{whose} changed" in cli(*resume, code=3)["message"]
+        assert message in cli(*resume, code=code)["message"]
         file.write_text(content)
     assert cli(*resume)["rounds"] == 150
     assert shape(load("model")) == joined(rounds=150, row_sample=0.8)
@@ -192,7 +195,10 @@ def test_optional_hosts_join_until_the_deadline_and_are_then_left_out(serve):
     urls = {"telco": telco.url(), "shop": shop.url()}
     rules = {"certs": "certs", "optional_host": "shop", "join_seconds": 1}
     shop.process.suspend()
-    with connect(urls, **rules) as hosts, pytest.warns(UserWarning, match="host shop is left out"):
+    with (
+        connect(urls, **rules) as hosts,
+        pytest.warns(UserWarning, match="host shop .* it is left out"),
+    ):
         guest = Guest(hosts)
         first = guest.fit(OWN, y, params(), callbacks=[At(1, shop.process.resume)])
     assert (shape(first), first.summary["left_out"]) == (joined(), ["shop"])
@@ -356,3 +362,31 @@ def test_a_guest_and_two_hosts_in_three_network_namespaces(tmp_path):
             service.stop()
         for space in names:
             subprocess.run(["ip", "netns", "delete", space], capture_output=True)
+
+
+def test_a_commit_leaves_another_jobs_checkpoint_and_resume_keeps_no_promote(serve):
+    flags = [*TRAIN, "--host", f"telco={serve().url()}"]
+    cli(*flags, "--rounds", 1)
+    shutil.copytree("model", "copy")
+    guest = launch(*flags, "--warm-start", "--no-promote", "--rounds", 60)
+    until(Path("model/checkpoint.json").exists)
+    guest.kill()
+    guest.communicate()
+    cli(*flags, "--model", "copy", "--warm-start", "--rounds", 1)
+    assert cli(*flags, "--resume")["rounds"] == 61
+    assert load("model").version == 1
+
+
+def test_a_job_that_waits_for_a_blocked_query_can_be_aborted(serve):
+    telco = serve(start=False)
+    database = sqlite3.connect(telco.folder / "w.db")
+    X[["c"]].to_sql("t", database)
+    query = f'url = "sqlite:///{telco.folder}/w.db?timeout=170"\nquery = "SELECT * FROM t"'
+    telco.settings = telco.settings.replace('path = "people.csv"', query)
+    database.execute("BEGIN EXCLUSIVE")
+    guest = launch(*TRAIN, "--host", f"telco={telco.start().url()}")
+    job = until(lambda: telco.events("job started"))[0]["job_id"]
+    assert cli("abort", job, "--service", telco.file)["jobs"][0]["state"] == "aborted"
+    guest.communicate(timeout=60)
+    assert guest.returncode == 4
+    database.close()

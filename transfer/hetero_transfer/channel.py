@@ -131,7 +131,8 @@ class Channel:
             code, reason = _printable(frame.abort.code[:40]), _printable(frame.abort.reason[:500])
             # A party that is only restarting or busy is worth another try.
             kind = PeerUnavailable if code == "unavailable" else PeerError
-            self._fail(kind(self.peer, f"stopped the job: {reason}", code))
+            verb = "stopped" if self.received or code != "peer_error" else "refused"
+            self._fail(kind(self.peer, f"{verb} the job: {reason}", code))
         elif frame.goodbye:
             self._peer_left = True
             self._inbox.end()

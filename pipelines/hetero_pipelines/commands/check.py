@@ -14,10 +14,14 @@ from hetero_pipelines.connection import open_hosts
 from hetero_pipelines.tables.settings import Reading
 from hetero_transfer.errors import PeerError, PeerFailure
 
+_PATIENCE = 120  # seconds for a host to read its table
+
 
 def run(
     hosts: HostOptions, connecting: Connecting, options: CheckOptions, params: Params
 ) -> dict[str, Any]:
+    if "patience" not in connecting.model_fields_set:
+        connecting = connecting.model_copy(update={"patience": _PATIENCE})
     with opened(hosts, connecting) as links:
         answers = errands.check(links, options.task, params)
     return report(

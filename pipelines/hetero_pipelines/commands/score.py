@@ -1,5 +1,6 @@
 """hetero-boost predict, and hetero-boost evaluate"""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +77,9 @@ def _check_target(out: Path, tables: list[Path]) -> None:
         tables.append(settings.parent / str(read_toml(settings).get("path")))
     if (out.exists() and not out.is_file()) or out.resolve() in map(Path.resolve, tables):
         raise InvalidArgument(f"--out: {out} is one of the input tables, or not a regular file")
+    folder = next(parent for parent in out.resolve().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InvalidArgument(f"--out: cannot write in {folder}")
 
 
 def _cached(guest: Guest, version: VersionOptions) -> Guest:

@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from hetero_boost.checkpoint import Checkpoint
@@ -14,7 +15,7 @@ from hetero_pipelines.commands.console import ProgressBar, describe_metrics, say
 from hetero_pipelines.commands.inputs import Inputs
 from hetero_pipelines.commands.managed import ManagedJob
 from hetero_pipelines.commands.options import HostOptions, JobOptions, LabelOptions, TrainOptions
-from hetero_pipelines.commands.unfinished import Unfinished
+from hetero_pipelines.commands.unfinished import Unfinished, as_planned
 from hetero_pipelines.connection import is_service
 from hetero_pipelines.model_store import ModelStore
 from hetero_pipelines.settings_file import resolve, resolve_callback
@@ -39,7 +40,9 @@ def run(
     unfinished = Unfinished(store)
     with store.writing():
         resumed = unfinished.checkpoint() if options.resume else None
+        options = as_planned(options, resumed) if resumed else options
         model = unfinished.finished_after_all(resumed, request) if options.resume else None
+        keep = partial(unfinished.keep, options)
         with unfinished.under_way():
             if model is None:
                 with ManagedJob("train", job, resumed.job_id if resumed else None) as managed:
@@ -49,7 +52,7 @@ def run(
                         managed.guest(hosts, connecting, reading, options.validation_host) as guest,
                         closing(ProgressBar()) as bar,
                     ):
-                        model = guest._runner.fit(plan, [bar, *callbacks], resumed, unfinished.keep)
+                        model = guest._runner.fit(plan, [bar, *callbacks], resumed, keep)
                     model.summary["request"] = request
                     model = store.add(model, promote=not options.no_promote)
             else:
@@ -133,6 +136,6 @@ def _describe(model: Model, job: JobOptions) -> None:
             )
     why = "" if summary["stop_reason"] == "rounds" else f" (stopped: {summary['stop_reason']})"
     say(
-        f"Wrote version {model.version} to {job.model}: {model.rounds} rounds{why}, "
+        f"Wrote version {model.version} to {job.model}: up to round {model.rounds}{why}, "
         f"{summary['objective']}, in {summary['seconds']['total']:.1f} s."
     )

@@ -5,9 +5,25 @@ from contextlib import contextmanager
 
 from hetero_boost import outcomes
 from hetero_boost.checkpoint import Checkpoint
+from hetero_boost.errors import InvalidArgument
 from hetero_boost.model import Model
+from hetero_pipelines.commands.flags import flag
+from hetero_pipelines.commands.options import TrainOptions
 from hetero_pipelines.files import read_record, write_record
 from hetero_pipelines.model_store import ModelStore
+
+_FLAGS = ("warm_start", "refit", "no_promote")
+
+
+def as_planned(options: TrainOptions, checkpoint: Checkpoint) -> TrainOptions:
+    """A resumed job is the kind of job that it was."""
+    added = [
+        flag(name) for name in _FLAGS if getattr(options, name) and name not in checkpoint.flags
+    ]
+    added += ["--gradients"] if options.gradients and not checkpoint.model.custom_gradients else []
+    if added:
+        raise InvalidArgument(f"a resumed job keeps its settings, and it had no {added[0]}")
+    return options.model_copy(update={name: name in checkpoint.flags for name in _FLAGS})
 
 
 class Unfinished:
@@ -33,8 +49,9 @@ class Unfinished:
         same_job = latest.summary.get("request") == request and not self._mark.exists()
         return latest if same_job else None
 
-    def keep(self, checkpoint: Checkpoint) -> None:
-        write_record(self._checkpoint, checkpoint)
+    def keep(self, options: TrainOptions, checkpoint: Checkpoint) -> None:
+        flags = tuple(name for name in _FLAGS if getattr(options, name))
+        write_record(self._checkpoint, checkpoint.model_copy(update={"flags": flags}))
         self.kept_rounds = checkpoint.model.rounds if checkpoint.history[1:] else 0
 
     @contextmanager

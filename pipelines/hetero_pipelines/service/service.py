@@ -8,6 +8,7 @@ import threading
 import time
 import traceback
 from collections.abc import Sequence
+from concurrent.futures import wait
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ from hetero_transfer.tls import HostTls
 
 _SPARE_CALLS = 8  # for each guest, beyond its jobs: checks, releases, attempts that are ending
 _STOP_SECONDS = 1.0
+_POLL_SECONDS = 0.1
 
 
 class Service:
@@ -43,6 +45,8 @@ class Service:
         for name, dataset in settings.datasets.items():
             if dataset.path and not (folder / dataset.path).exists():
                 raise InvalidArgument(f"datasets.{name}: there is no file {folder / dataset.path}")
+            if dataset.url_env and not os.environ.get(dataset.url_env):
+                raise InvalidArgument(f"datasets.{name}: the variable {dataset.url_env} is not set")
         self.callbacks = {
             n: [*map(resolve_callback, d.callbacks)] for n, d in settings.datasets.items()
         }
@@ -175,7 +179,13 @@ class _Call:
             raise Refusal(f"it has no dataset {name[:64]!r} that this guest may use")
         self._known["datasets"].append(name)
         if name not in self._handle.snapshots:
-            self._handle.snapshots[name] = self._service.sources[name].snapshot()
+            reading = self._service.sources[name].begin_snapshot()
+            deadline = time.monotonic() + self._channel.patience
+            while wait([reading], _POLL_SECONDS).not_done:
+                self._channel.check()
+                if time.monotonic() > deadline:
+                    raise Unavailable("its table is taking too long to read")
+            self._handle.snapshots[name] = reading.result()
         return self._handle.snapshots[name]
 
     def _facts(self) -> dict[str, Any]:
