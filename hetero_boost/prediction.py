@@ -86,8 +86,8 @@ def as_frame(model: Model, prediction: Prediction, *, raw: bool) -> pd.DataFrame
     if model.classes:
         best = np.where(np.isnan(scores[:, 0]), -1, predicted.argmax(axis=1))
         labels = pd.Series(model.classes)
-        if best.min() < 0:  # integers and booleans then need a type that can be empty
-            labels = labels.convert_dtypes(convert_string=False, convert_floating=False)
+        if best.min() < 0 and labels.dtype.kind in "ib":  # they need a type that can be empty
+            labels = labels.convert_dtypes()
         columns["prediction"] = labels.array.take(best, allow_fill=best.min() < 0)
         probabilities = predicted[:, -len(suffixes) :].T
         columns |= {f"probability{s}": p for s, p in zip(suffixes, probabilities, strict=True)}

@@ -139,3 +139,13 @@ def test_a_closed_quote_may_hold_lines_and_booleans_may_come_as_text(read):
 def test_classes_keep_their_spelling(tmp_path):
     (tmp_path / "t.csv").write_text("id,y\n1,5%\n2,10%\n")
     assert read_table(tmp_path / "t.csv", Reading(id="id"), label="y").y.tolist() == ["5%", "10%"]
+
+
+def test_negative_numbers_as_accountants_write_them(read):
+    assert read('id,x\n1,(0.5)\n2,"($1,200.25)"\n3,4-\n4,(25%)\n5,7\n')[1] == [
+        -0.5,
+        -1200.25,
+        -4,
+        -0.25,
+        7,
+    ]

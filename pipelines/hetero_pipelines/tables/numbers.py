@@ -15,7 +15,8 @@ _CURRENCY = "$€£¥"
 def _pattern(mark: str, other: str) -> str:
     whole = rf"([1-9]\d{{0,2}}([{other}{_SPACES}]\d{{3}})+|\d+)"
     digits = rf"({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?"
-    return rf"^\s*[+\-\x{{2212}}]?([{_CURRENCY}] ?-?)?{digits}[{_SPACES}]?[%{_CURRENCY}]?\s*$"
+    amount = rf"([{_CURRENCY}] ?-?)?{digits}[{_SPACES}]?[%{_CURRENCY}]?"
+    return rf"^\s*([+\-\x{{2212}}]?{amount}|\({amount}\)|{amount}-)\s*$"  # or as accountants do
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -78,6 +79,7 @@ def _respell(text: Any, mark: str) -> Any:
     """Cells that are no such number stay as they are, to be reported later."""
     other = "," if mark == "." else "."
     bare = pc.replace_substring_regex(text, f"[{other}{_SPACES}{_CURRENCY}]", "")
+    bare = pc.replace_substring_regex(bare, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
     for old, new in ((mark, "."), ("\u2212", "-"), ("%", "e-2")):
         bare = pc.replace_substring(bare, old, new)
     return pc.if_else(pc.match_substring_regex(text, _PATTERNS[mark]), bare, text)
