@@ -6,7 +6,8 @@ from typing import Any
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.params import Connecting
 from hetero_pipelines.commands.options import AbortOptions, HistoryOptions, HostOptions
-from hetero_pipelines.jobs.history import TRANSITIONS, History
+from hetero_pipelines.jobs.history import SERVICE_STATE, TRANSITIONS, History
+from hetero_pipelines.settings_file import read_toml
 
 _LISTED = 20
 _ABORT_SECONDS = 10
@@ -73,9 +74,9 @@ def _release(hosts: HostOptions) -> dict[str, Any]:
 def _history(options: HistoryOptions) -> History:
     if options.service is None:
         return History()
-    from hetero_pipelines.service.settings import read_service
-
-    return History(options.service.parent / read_service(options.service).state)
+    # Only this one key is read: checking the whole file takes imports that would delay an abort.
+    state = read_toml(options.service).get("state", SERVICE_STATE)
+    return History(options.service.parent / str(state))
 
 
 def _attempts(history: History, id_start: str) -> list[dict[str, Any]]:

@@ -18,6 +18,7 @@ TRANSITIONS: dict[State, tuple[State, ...]] = {
     "running": ("completed", "failed", "aborted"),
 }
 KEPT_JOBS = 1000
+SERVICE_STATE = "state"  # the default folder of a service's history and shares
 _FORMAT = 1
 _SILENT_SECONDS = 3600  # a process id may be used again, so a long silence also means it is gone
 _SCHEMA = f"""

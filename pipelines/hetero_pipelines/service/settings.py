@@ -9,7 +9,7 @@ from hetero_boost.errors import InvalidArgument, some
 from hetero_boost.params import Connecting, Names, Settings
 from hetero_boost.policy import Policy
 from hetero_boost.share import PARTY_NAME
-from hetero_pipelines.jobs.history import KEPT_JOBS
+from hetero_pipelines.jobs.history import KEPT_JOBS, SERVICE_STATE
 from hetero_pipelines.settings_file import read_toml, with_underscores
 from hetero_pipelines.tables.settings import Dataset
 
@@ -30,7 +30,9 @@ class GuestPolicy(Policy):
 class ServiceSettings(Settings):
     listen: str = Field(pattern=r"^.+:\d{1,5}$", description="ADDRESS:PORT.")
     certs: Path = Field(Path("certs"), description="Our key and certificate, and each guest's.")
-    state: Path = Field(Path("state"), description="Where shares, history and audit records go.")
+    state: Path = Field(
+        Path(SERVICE_STATE), description="Where shares, history and audit records go."
+    )
     workers: int | None = Field(
         None, ge=1, le=1024, description="Threads a job. Default: all cores."
     )
