@@ -22,7 +22,7 @@ PAIRS = {
     "motor": "squared",
     "dvisits": "poisson",
 }
-RAW = {"adult.data": "Y", "bank-additional.csv": "y", "telco-churn.csv": "Churn"}
+RAW = {"adult.data": "Y", "bank-additional.csv": "conversion", "telco-churn.csv": "Churn"}
 OBJECTIVES = {
     "binary": "binary:logistic",
     "multiclass": "multi:softprob",
