@@ -19,14 +19,15 @@ from hetero_crypto.paillier import PrivateKey
 ROWS, BINS = 30_000, 32
 
 
-def microseconds(call: Callable[[], object], count: int) -> float:
-    """The best of five runs."""
-    runs = []
-    for _ in range(5):
-        started = time.thread_time()
-        call()
-        runs.append(time.thread_time() - started)
-    return 1e6 * min(runs) / count
+def microseconds(calls: dict[str, tuple[Callable[[], object], int]]) -> dict[str, float]:
+    """Per operation, the best of fifteen runs. They take turns, as the machine's pace drifts."""
+    best = dict.fromkeys(calls, float("inf"))
+    for _ in range(15):
+        for name, (call, count) in calls.items():
+            started = time.thread_time()
+            call()
+            best[name] = min(best[name], 1e6 * (time.thread_time() - started) / count)
+    return best
 
 
 def run() -> None:
@@ -49,16 +50,13 @@ def run() -> None:
             sums[cell] = sums[cell] * number % modulus
 
     theirs = phe.PaillierPublicKey(ring.root)
-    result = {
-        "backend": backends.chosen(),
-        "add": microseconds(lambda: group_sums(block, Group((0,)), root, range(1)), ROWS - BINS),
-        "add_gmpy2": microseconds(gmpy2_histogram, ROWS - BINS),
-        "encrypt": microseconds(encrypt, len(values)),
-        "encrypt_phe": microseconds(lambda: [theirs.raw_encrypt(2**70) for _ in range(20)], 20),
+    calls = {
+        "add": (lambda: group_sums(block, Group((0,)), root, range(1)), ROWS - BINS),
+        "add_gmpy2": (gmpy2_histogram, ROWS - BINS),
+        "encrypt": (encrypt, len(values)),
+        "encrypt_phe": (lambda: [theirs.raw_encrypt(2**70) for _ in range(8)], 8),
     }
     if backends.chosen() != "gmp":
         products = 5 * ring.limbs**2  # limb products in one addition
-        result["add_peak"] = microseconds(
-            lambda: ring.kernel.spin(products * 5000), 5000 * ring.lanes
-        )
-    record("kernel", result)
+        calls["add_peak"] = (lambda: ring.kernel.spin(products * 5000), 5000 * ring.lanes)
+    record("kernel", {"backend": backends.chosen(), **microseconds(calls)})
