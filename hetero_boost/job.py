@@ -71,9 +71,12 @@ class Job:
         for channel in list(self._dialled.values()):
             outcomes.abort(channel, failure)
 
-    def together(self, calls: Sequence[Callable[[], T]], /) -> list[T]:
+    def _check(self) -> None:
         if self._failure is not None:
             raise self._failure
+
+    def together(self, calls: Sequence[Callable[[], T]], /) -> list[T]:
+        self._check()
         if len(calls) == 1:
             return [calls[0]()]
         futures = [self._threads.submit(call) for call in calls]
@@ -105,7 +108,7 @@ class Job:
                 wait(tries.values(), 0.1).not_done
                 and time.monotonic() < started + rules.join_seconds
             ):
-                self.together([])  # raises if a host that has joined fails meanwhile
+                self._check()  # a host that has joined may fail meanwhile
         for name in tries:
             if self.roster.move(name, "discarded") and name in self._dialled:
                 outcomes.abort(self._dialled[name], Aborted("it went ahead without this host"))

@@ -65,8 +65,7 @@ class Source:
         return Snapshot(frame, self._rules, self._key)
 
     def _stamp(self) -> object:
-        path = self._dataset.path and self._folder / self._dataset.path
-        if not (isinstance(path, Path) and path.exists()):
+        if self._dataset.path is None or not (path := self._folder / self._dataset.path).exists():
             return None
         status = path.stat()
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

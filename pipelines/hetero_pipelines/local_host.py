@@ -62,11 +62,10 @@ def _serve(orders: dict[str, Any]) -> None:
             HostJob(channel).run(lambda request: offer(), report)
 
     warnings.showwarning = say  # type: ignore[assignment]
-    server = Server(orders["socket"], run_job, None, orders["timeout"], orders["patience"])
+    _server = Server(orders["socket"], run_job, None, orders["timeout"], orders["patience"])
     print("ready", flush=True)
     os.dup2(2, 1)  # what callbacks print must not fill the pipe
-    threading.Event().wait()
-    server.stop()
+    threading.Event().wait()  # until _exit_with_guest ends the process
 
 
 def _exit_with_guest(clean_up: Callable[[], None]) -> None:

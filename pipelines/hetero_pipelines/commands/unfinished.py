@@ -61,10 +61,11 @@ class Unfinished:
         try:
             yield
         except BaseException as error:
-            mistake = outcomes.outcome_of(error) in ("invalid_argument", "data_error", "peer_error")
+            outcome = outcomes.outcome_of(error)
+            mistake = outcome in ("invalid_argument", "data_error", "peer_error")
             if not marked and (mistake or not self._store.versions()):
                 self._mark.unlink()
-            if self.kept_rounds and outcomes.outcome_of(error) != "data_error":
+            if self.kept_rounds and outcome != "data_error":
                 error.add_note(
                     f"Round {self.kept_rounds} is checkpointed; repeat the command with --resume."
                 )

@@ -28,6 +28,7 @@ from hetero_pipelines.service.logs import audit, log
 from hetero_pipelines.service.settings import ServiceSettings
 from hetero_pipelines.settings_file import resolve_callback
 from hetero_pipelines.share_store import FingerprintKey, ShareStore
+from hetero_pipelines.tables.sql import database_url
 from hetero_transfer.certificates import Certificates
 from hetero_transfer.channel import Channel
 from hetero_transfer.server import Caller, Server
@@ -45,8 +46,8 @@ class Service:
         for name, dataset in settings.datasets.items():
             if dataset.path and not (folder / dataset.path).exists():
                 raise InvalidArgument(f"datasets.{name}: there is no file {folder / dataset.path}")
-            if dataset.url_env and not os.environ.get(dataset.url_env):
-                raise InvalidArgument(f"datasets.{name}: the variable {dataset.url_env} is not set")
+            if dataset.query:
+                database_url(dataset)  # fail now, not in the first job
         self.callbacks = {
             n: [*map(resolve_callback, d.callbacks)] for n, d in settings.datasets.items()
         }

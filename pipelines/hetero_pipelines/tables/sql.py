@@ -13,10 +13,15 @@ from hetero_pipelines.tables.settings import Dataset
 _BATCH_ROWS = 50_000
 
 
-def read_query(dataset: Dataset, verbatim: Sequence[str]) -> pd.DataFrame:
+def database_url(dataset: Dataset) -> str:
     url = os.environ.get(dataset.url_env) if dataset.url_env else dataset.url
     if not url:
         raise InvalidArgument(f"url_env: the variable {dataset.url_env} is not set")
+    return url
+
+
+def read_query(dataset: Dataset, verbatim: Sequence[str]) -> pd.DataFrame:
+    url = database_url(dataset)
     try:
         import sqlalchemy
     except ImportError:
