@@ -5,11 +5,12 @@ import importlib.util
 import os
 import random
 
+import gmpy2
 import numpy as np
 
 from hetero_crypto.gmp_ring import GmpRing
 from hetero_crypto.numbers import to_rows
-from hetero_crypto.ring import Ring, load_rows
+from hetero_crypto.ring import Ring, load_numbers, load_rows
 
 SETTING = "HETERO_BOOST_BACKEND"
 
@@ -52,13 +53,17 @@ def self_check(backend: str) -> None:
         return
     draw = random.Random(0)
     index = np.arange(27).reshape(9, 3) % 10
+    lookups = np.tri(9, 8, dtype=np.int64)
     for bits in (1024, 2048, 4096):
         root = draw.getrandbits(bits) | 1 << bits - 1 | 1
         rows = to_rows([root**2 - 1, *(draw.randrange(root**2) for _ in range(9))], bits // 4)
-        results = []
+        unit = gmpy2.mpz(2) ** (2 * bits + 99) % root**2
+        units, results = [unit, gmpy2.invert(unit, root**2)], []
         for ring in (make_ring(root, backend), GmpRing(root)):
             source = ring.chains(load_rows(ring, rows), index, np.array([1, 0, 2]))
-            results.append(ring.store(ring.products(source, np.arange(9), np.array([0, 2, 2, 9]))))
+            sums = ring.products(source, np.arange(9), np.array([0, 2, 2, 9]))
+            table = ring.tabulate(load_numbers(ring, units), load_numbers(ring, units[::-1]))
+            results.append(ring.store(np.concatenate([sums, ring.lookups(table, lookups)])))
         if not np.array_equal(results[0], results[1]):
             raise BackendError(
                 f"the {backend} kernel disagrees with gmpy2 on this CPU; "

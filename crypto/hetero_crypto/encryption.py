@@ -61,7 +61,8 @@ class Encryptor:
 def draw_exponents(key: PrivateKey, count: int) -> tuple[Bytes, Bytes]:
     """The remainders, modulo p - 1 and q - 1, of exponents uniform modulo λ.
 
-    As gcd(p - 1, q - 1) = 2, those are exactly the pairs of equal parity, each once.
+    As gcd(p - 1, q - 1) = 2, those are exactly the pairs of equal parity, each once. Taking
+    an even constant from each remainder, as the tables do, only reorders those pairs.
     """
     for_p, for_q = (uniform(prime - 1, count) for prime in key.primes)
     for_q[:, 0] = for_q[:, 0] & 0xFE | for_p[:, 0] & 1

@@ -36,6 +36,12 @@ class GmpRing:
         counts = squarings.tolist()
         return _collect(self._chain(source[row].tolist(), counts) for row in index)
 
+    def tabulate(self, source: Residues, inverses: Residues) -> Residues:
+        return source
+
+    def lookups(self, table: Residues, index: Index) -> Residues:
+        return self.chains(table, index, np.zeros(index.shape[1], np.int64))
+
     def _chain(self, factors: list[Any], squarings: list[int]) -> Any:
         x, modulus = gmpy2.mpz(1), self._modulus
         for factor, count in zip(factors, squarings, strict=False):

@@ -6,7 +6,9 @@ import numpy as np
 
 from hetero_crypto import _kernel
 from hetero_crypto.numbers import Bytes, byte_length
-from hetero_crypto.ring import Index, Residues
+from hetero_crypto.ring import Index, Residues, multiply
+
+_MOST_LOOKUPS = 120  # the kernel's limit
 
 
 class LaneRing:
@@ -61,3 +63,17 @@ class LaneRing:
         out = self._empty(len(index))
         self.kernel.chains(source, np.ascontiguousarray(index), squarings, out)
         return out
+
+    def tabulate(self, source: Residues, inverses: Residues) -> Residues:
+        # x0 + x1 N = x0 (1 + t N), and t N is x1 N over the number.
+        high = source.copy()
+        high[:, 0::2] = 0
+        return np.hstack([source[:, 0::2], multiply(self, [high, inverses])[:, 1::2]])
+
+    def lookups(self, table: Residues, index: Index) -> Residues:
+        parts = []
+        for start in range(0, index.shape[1], _MOST_LOOKUPS):
+            parts.append(self._empty(len(index)))
+            own = np.ascontiguousarray(index[:, start : start + _MOST_LOOKUPS])
+            self.kernel.lookups(table, own, parts[-1])
+        return multiply(self, parts)

@@ -6,10 +6,12 @@ import gmpy2
 import numpy as np
 
 from hetero_crypto.numbers import Bytes
-from hetero_crypto.ring import Residues, Ring, load_numbers, multiply, multiply_rows
+from hetero_crypto.ring import Residues, Ring, load_numbers, multiply
 
 _WINDOW = 6
 _TABLE_BYTES = 128 << 20
+_ENTRY_COST = 3  # making an entry, over using one
+_BATCH_ENTRIES = 1 << 11
 
 
 class Power:
@@ -42,18 +44,25 @@ class Power:
 
 @dataclass(frozen=True)
 class FixedBase:
-    """Powers of one base, for exponents as long as the ring's root: one product per window."""
+    """Maps x to base^(x - c), for x as long as the ring's root: one product per window.
+
+    The even constant c has the top bit of each window set. It makes each window's entries inverses
+    of one another, which `Ring.tabulate` needs.
+    """
 
     ring: Ring
     window: int
-    table: Residues  # row (j << window) + d is base^(d << j * window)
+    table: Residues  # row (j << window) + d is base^(d - 2^(window - 1) << j * window)
 
     def __call__(self, exponents: Bytes) -> Residues:
         starts = np.arange(len(self.table) >> self.window) * self.window
         padded = np.pad(exponents, ((0, 0), (0, 4)))
         words = np.lib.stride_tricks.sliding_window_view(padded, 4, axis=1).view("<u4")[..., 0]
         digits = words[:, starts // 8] >> starts % 8 & (1 << self.window) - 1
-        return multiply_rows(self.ring, self.table, digits + (starts // self.window << self.window))
+        index = digits + (starts // self.window << self.window)
+        one = 1 << self.window - 1
+        index = np.pad(index, ((0, 0), (0, -len(starts) % 4)), constant_values=one)
+        return self.ring.lookups(self.table, index)
 
 
 def fixed_base(ring: Ring, base: int, uses: int) -> FixedBase:
@@ -61,20 +70,29 @@ def fixed_base(ring: Ring, base: int, uses: int) -> FixedBase:
     bits = ring.root.bit_length()
     entry_bytes = bits // 3  # near enough on every back end
     fitting = [w for w in range(2, 17) if (-(-bits // w) << w) * entry_bytes <= _TABLE_BYTES]
-    window = min(fitting, key=lambda w: -(-bits // w) * ((1 << w) + uses))
+    window = min(fitting, key=lambda w: -(-bits // w) * ((_ENTRY_COST << w) + uses))
     windows = -(-bits // window)
 
     modulus, doublings = gmpy2.mpz(ring.root) ** 2, [gmpy2.mpz(base)]
     while len(doublings) < windows * window:
         doublings.append(doublings[-1] ** 2 % modulus)
-    loaded = load_numbers(ring, [1, *doublings])
-    table = np.empty((windows << window, *loaded.shape[1:]), loaded.dtype)
-    firsts = np.arange(windows) << window
-    table[firsts] = loaded[:1]
-    for bit in range(window):
-        table[firsts + (1 << bit)] = loaded[1 + bit :: window]
-        for start in range(1, 1 << bit, 256):
-            known = firsts[:, None] + np.arange(start, min(start + 256, 1 << bit))
-            index = np.stack(np.broadcast_arrays(known, firsts[:, None] + (1 << bit)), axis=-1)
-            table[known.ravel() + (1 << bit)] = multiply_rows(ring, table, index.reshape(-1, 2))
+    steps = load_numbers(ring, doublings)
+    lowest = load_numbers(ring, [gmpy2.invert(x, modulus) for x in doublings[window - 1 :: window]])
+    table = np.empty((windows << window, *steps.shape[1:]), steps.dtype)
+    together = max(1, _BATCH_ENTRIES >> window)
+    for j in range(0, windows, together):
+        own = steps[j * window : (j + together) * window]
+        table[j << window : j + together << window] = _entries(ring, lowest[j : j + together], own)
     return FixedBase(ring, window, table)
+
+
+def _entries(ring: Ring, lowest: Residues, steps: Residues) -> Residues:
+    """Some windows of a table, from each one's first entry and the steps for each of its bits."""
+    count, window = len(lowest), len(steps) // len(lowest)
+    known = lowest  # row d * count + j is entry d of window j
+    for bit in range(window):
+        factors = steps[bit::window][np.arange(len(known)) % count]
+        known = np.concatenate([known, multiply(ring, [known, factors])])
+    known = np.concatenate([known, steps[window - 1 :: window]])  # the inverses of the lowest
+    places = np.arange(len(known)).reshape(-1, count).T
+    return ring.tabulate(known[places[:, :-1].ravel()], known[places[:, :0:-1].ravel()])

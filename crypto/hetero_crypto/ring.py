@@ -32,6 +32,12 @@ class Ring(Protocol):
     def chains(self, source: Residues, index: Index, squarings: Index) -> Residues:
         """Row k starts at 1. Step s multiplies by source[index[k, s]], then squares so often."""
 
+    def tabulate(self, source: Residues, inverses: Residues) -> Residues:
+        """The same numbers as entries for `lookups`, a form that is cheaper to multiply by."""
+
+    def lookups(self, table: Residues, index: Index) -> Residues:
+        """Row k is the product of the entries table[index[k]], whose number four divides."""
+
 
 def load_rows(ring: Ring, rows: Bytes) -> Residues:
     """Load numbers that are one to four times as long as the ring's root."""

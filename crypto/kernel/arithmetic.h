@@ -30,12 +30,25 @@ template <class L> class Ring {
   const size_t width; // words in a residue
   const typename L::Step step;
   Limb n[kMaxLimbs];
+  Pair m; // the quotients of the last product
+  double n_differences[L::kSigned ? kMaxLimbs * kMaxLimbs / 2 : 1]; // as the columns use them
 
-  explicit Ring(const Modulus &m)
-      : modulus(m), limbs(m.limbs), width(2 * size_t(m.limbs)), step(m.n[0], m.inverse) {
+  explicit Ring(const Modulus &of)
+      : modulus(of), limbs(of.limbs), width(2 * size_t(of.limbs)), step(of.n[0], of.inverse) {
     for (int i = 0; i < limbs; i++)
-      n[i] = L::limb(Words{} + m.n[i]);
+      n[i] = L::limb(Words{} + of.n[i]);
+    for (int k = 0, at = 0; L::kSigned && k < 2 * limbs; k++)
+      for (int j = k / 2 + 1; j <= k && j < limbs; j++)
+        n_differences[at++] = (n[j] - n[k - j])[0];
   }
+
+  enum Product {
+    kAny,
+    kSquare, // y is x
+    kShort,  // y1 is 0
+    kTwins,  // two products modulo N, x0 y0 and x1 y1, which keep their quotients m
+    kLate,   // the pairs stand for x0 - x1 N / R; see lookups()
+  };
 
   // One column of both halves: low[h] + high[h] * 2^kBits.
   struct Column {
@@ -51,35 +64,38 @@ template <class L> class Ring {
   // x0[i] y1[j] + x1[i] y0[j] + m1[i] n[j]. Signed lanes take half the products, by Karatsuba's
   //     a[i] b[j] + a[j] b[i] = (a[i] - a[j]) (b[j] - b[i]) + a[i] b[i] + a[j] b[j],
   // and leave the terms a[i] b[i] to the caller, who keeps running sums of them.
-  template <bool kSquare>
-  __attribute__((always_inline)) void column(const Pair &x, const Pair &y, const Pair &m,
-                                             long first, long last, Column &out) const {
-    Sum x0y0, x0y1, x1y0, m0n, m1n;
+  template <Product kKind>
+  __attribute__((always_inline)) void column(const Pair &x, const Pair &y, long first, long last,
+                                             const double *&differences, Column &out) const {
+    constexpr bool kHasX0y1 = kKind != kShort && kKind != kTwins;
+    constexpr int kWithX1 = kKind == kTwins; // which half of y
+    Sum x0y0, x0y1, x1y, m0n, m1n;
     if constexpr (L::kSigned) {
 #pragma GCC unroll 1
       for (long j = (first + last + 2) / 2, i = first + last - j; j <= last; i--, j++) {
-        const Limb dn = n[j] - n[i];
+        const Limb dn = *differences++ - Limb{};
         m0n.add(m.at[i][0] - m.at[j][0], dn);
         m1n.add(m.at[i][1] - m.at[j][1], dn);
         const Limb dx0 = x.at[i][0] - x.at[j][0];
-        x0y1.add(dx0, y.at[j][1] - y.at[i][1]);
-        const Limb dy0 = y.at[j][0] - y.at[i][0];
-        x0y0.add(dx0, dy0);
-        if (!kSquare)
-          x1y0.add(x.at[i][1] - x.at[j][1], dy0);
+        if (kHasX0y1)
+          x0y1.add(dx0, y.at[j][1] - y.at[i][1]);
+        x0y0.add(dx0, kKind == kSquare ? -dx0 : y.at[j][0] - y.at[i][0]);
+        if (kKind != kSquare)
+          x1y.add(x.at[i][1] - x.at[j][1], y.at[j][kWithX1] - y.at[i][kWithX1]);
       }
     } else {
       for (long i = first, j = last; i <= last; i++, j--) {
         m0n.add(m.at[i][0], n[j]);
         m1n.add(m.at[i][1], n[j]);
         x0y0.add(x.at[i][0], y.at[j][0]);
-        x0y1.add(x.at[i][0], y.at[j][1]);
-        if (!kSquare)
-          x1y0.add(x.at[i][1], y.at[j][0]);
+        if (kHasX0y1)
+          x0y1.add(x.at[i][0], y.at[j][1]);
+        if (kKind != kSquare)
+          x1y.add(x.at[i][1], y.at[j][kWithX1]);
       }
     }
     out.add(0, x0y0), out.add(0, m0n);
-    out.add(1, x0y1), out.add(1, kSquare ? x0y1 : x1y0), out.add(1, m1n);
+    out.add(1, x0y1), out.add(1, kKind == kSquare ? x0y1 : x1y), out.add(1, m1n);
   }
 
   // One cache line a column: asking for all of them at once stalls the multiplier.
@@ -107,29 +123,32 @@ template <class L> class Ring {
   // and the bracket is reduced modulo N in the same pass. It is kept positive by writing -m as
   // (R - 1 - m) + bias. Halves below 9 N give halves below 2 N, as R >= 256 N: nothing to subtract.
   // Meanwhile the rows that are needed next, if any, are fetched into the cache.
-  template <bool kSquare>
+  template <Product kKind>
   __attribute__((noinline)) void multiply(Pair &x, const Pair &y,
-                                          const uint64_t *const *next = nullptr) const {
-    Pair m;
+                                          const uint64_t *const *next = nullptr,
+                                          const uint64_t *const *more = nullptr) {
+    const double *differences = n_differences;
     Words carry[2] = {}, before[kMaxLimbs][4];
     Column diagonal;                   // the sum of the terms a[i] b[i] so far
     for (long k = 0; k < limbs; k++) { // choose the limbs of m that clear the low columns
-      fetch(next, k);
+      fetch(next, k), fetch(kKind == kTwins ? more : nullptr, k);
       if constexpr (L::kSigned) {
         Sum half0, half1;
         half0.add(x.at[k][0], y.at[k][0]);
-        half1.add(x.at[k][0], y.at[k][1]);
-        half1.add(x.at[k][1], y.at[k][0]);
+        if (kKind != kShort && kKind != kTwins)
+          half1.add(x.at[k][0], y.at[k][1]);
+        half1.add(x.at[k][1], y.at[k][kKind == kTwins]);
         diagonal.add(0, half0), diagonal.add(1, half1);
       }
       m.at[k][0] = m.at[k][1] = Limb{};
       Column sum;
-      column<kSquare>(x, y, m, 0, k, sum);
+      column<kKind>(x, y, 0, k, differences, sum);
       Words minus_m{}; // for the second half
       for (int h = 0; h < 2; h++) {
         const Words low = sum.low[h] + diagonal.low[h] + carry[h] + minus_m;
         const Words digit = step.multiplier(low);
-        minus_m = (kMask + modulus.bias[k]) - digit;
+        if (kKind != kTwins && kKind != kLate)
+          minus_m = (kMask + modulus.bias[k]) - digit;
         m.at[k][h] = L::limb(digit);
         carry[h] = sum.high[h] + diagonal.high[h] + step.carry(low, m.at[k][h]);
         if constexpr (L::kSigned) {
@@ -141,28 +160,48 @@ template <class L> class Ring {
       }
     }
     for (long k = 0; k < limbs; k++) { // later columns no longer read limb k of x or y
-      fetch(next, limbs + k);
+      fetch(next, limbs + k), fetch(kKind == kTwins ? more : nullptr, limbs + k);
       Column sum;
-      column<kSquare>(x, y, m, k + 1, limbs - 1, sum);
+      column<kKind>(x, y, k + 1, limbs - 1, differences, sum);
       for (int h = 0; h < 2; h++) {
         if constexpr (L::kSigned) {
           sum.low[h] += diagonal.low[h] - before[k][h];
           sum.high[h] += diagonal.high[h] - before[k][2 + h];
         }
+        if (kKind == kLate && h == 1)
+          sum.low[h] += L::words(m.at[k][0]);
         const Words low = sum.low[h] + carry[h];
         x.at[k][h] = L::limb(low & kMask);
         carry[h] = sum.high[h] + (low >> kBits);
       }
     }
+    if (kKind == kLate && any(carry[1])) { // x1 passed R by less than 6 N: add R mod N instead
+      const Words passed = -carry[1];
+      Words low{};
+      for (int k = 0; k < limbs; k++, low >>= kBits) {
+        low += L::words(x.at[k][1]) + (passed & modulus.one[2 * k]);
+        x.at[k][1] = L::limb(low & kMask);
+      }
+    }
+  }
+
+  static bool any(const Words &words) {
+    uint64_t all = 0;
+    for (int lane = 0; lane < kLanes; lane++)
+      all |= words[lane];
+    return all;
+  }
+
+  static Limb across(const uint64_t *const *rows, size_t i) {
+    Words words;
+    for (int lane = 0; lane < kLanes; lane++)
+      words[lane] = rows[lane][i];
+    return L::limb(words);
   }
 
   void gather(Pair &x, const uint64_t *const *rows) const {
-    for (size_t i = 0; i < width; i++) {
-      Words words;
-      for (int lane = 0; lane < kLanes; lane++)
-        words[lane] = rows[lane][i];
-      x.at[i / 2][i % 2] = L::limb(words);
-    }
+    for (size_t i = 0; i < width; i++)
+      x.at[i / 2][i % 2] = across(rows, i);
   }
 
   void broadcast(Pair &x, const uint64_t *row) const {
@@ -183,6 +222,14 @@ template <class L> class Ring {
   // The item that a lane works on. Lanes past the end of the batch repeat its last item.
   static size_t item(size_t start, int lane, size_t count) {
     return start + lane < count ? start + lane : count - 1;
+  }
+
+  // The rows that step s takes from an index of `count` by `steps`. The last step repeats.
+  void find(const uint64_t *source, const int64_t *index, size_t start, size_t count, size_t s,
+            size_t steps, const uint64_t **rows) const {
+    for (int lane = 0; lane < kLanes; lane++)
+      rows[lane] =
+          source + index[item(start, lane, count) * steps + (s < steps ? s : steps - 1)] * width;
   }
 
   static uint64_t read_limb(const uint8_t *bytes, size_t size, int limb) {
@@ -219,8 +266,8 @@ public:
   // are below N, so each term's halves are at most 2 N + 1, and four terms stay below 9 N.
   static void load(const Modulus &modulus, const uint8_t *digits, size_t count, size_t per_number,
                    size_t digit_bytes, const uint64_t *weights, uint64_t *out) {
-    const Ring ring(modulus);
-    Pair total, term, weight;
+    Ring ring(modulus);
+    Pair total, term, digit;
     for (size_t start = 0; start < count; start += kLanes) {
       for (int i = 0; i < ring.limbs; i++)
         total.at[i][0] = total.at[i][1] = Limb{};
@@ -228,14 +275,13 @@ public:
         for (int i = 0; i < ring.limbs; i++) {
           Words words;
           for (int lane = 0; lane < kLanes; lane++) {
-            const size_t digit = item(start, lane, count) * per_number + d;
-            words[lane] = read_limb(digits + digit * digit_bytes, digit_bytes, i);
+            const size_t place = item(start, lane, count) * per_number + d;
+            words[lane] = read_limb(digits + place * digit_bytes, digit_bytes, i);
           }
-          term.at[i][0] = L::limb(words);
-          term.at[i][1] = Limb{};
+          digit.at[i][0] = L::limb(words);
         }
-        ring.broadcast(weight, weights + d * ring.width);
-        ring.multiply<false>(term, weight);
+        ring.broadcast(term, weights + d * ring.width);
+        ring.multiply<kShort>(term, digit);
         for (int half = 0; half < 2; half++) {
           Words carry{};
           for (int i = 0; i < ring.limbs; i++, carry >>= kBits) {
@@ -252,7 +298,7 @@ public:
   // out[k] = source[k] as an integer in [0, N^2). Dividing by R leaves x0 <= N and x1 <= N + 1.
   static void store(const Modulus &modulus, const uint64_t *source, size_t count, size_t bytes,
                     uint8_t *out) {
-    const Ring ring(modulus);
+    Ring ring(modulus);
     const uint64_t plain_one[2 * kMaxLimbs] = {1};
     Pair x, unit;
     ring.broadcast(unit, plain_one);
@@ -261,7 +307,7 @@ public:
       for (int lane = 0; lane < kLanes; lane++)
         rows[lane] = source + item(start, lane, count) * ring.width;
       ring.gather(x, rows);
-      ring.multiply<false>(x, unit);
+      ring.multiply<kShort>(x, unit);
       Words number[2 * kMaxLimbs], carry{};
       for (int column = 0; column < 2 * ring.limbs; column++) {
         Sum x1n[2]; // a Sum holds only half a column
@@ -285,7 +331,7 @@ public:
   // A lane that ends its list starts the next one, so lists may differ in length.
   static void products(const Modulus &modulus, const uint64_t *source, const int64_t *index,
                        const int64_t *offsets, size_t count, uint64_t *out) {
-    const Ring ring(modulus);
+    Ring ring(modulus);
     const auto row = [&](int64_t i) { return source + size_t(index[i]) * ring.width; };
     Pair x, y;
     ring.broadcast(x, modulus.one);
@@ -319,7 +365,7 @@ public:
         for (int64_t i = at[lane] + 2; i < at[lane] + 2 + int64_t(kAhead) && i < offsets[count];
              i++)
           ring.touch(row(i));
-      ring.multiply<false>(x, y, rows);
+      ring.multiply<kAny>(x, y, rows);
       for (int lane = 0; lane < kLanes; lane++)
         if (at[lane] < end[lane] && ++at[lane] == end[lane])
           ring.take(x, lane, out + list[lane] * ring.width);
@@ -327,30 +373,77 @@ public:
   }
 
   // out[k] starts as 1; step s multiplies it by source[index[k][s]], then squares it squarings[s]
-  // times. That covers fixed-base powers, windowed powers to a shared exponent, and packing.
+  // times. That covers windowed powers to a shared exponent, and packing.
   static void chains(const Modulus &modulus, const uint64_t *source, const int64_t *index,
                      const int64_t *squarings, size_t count, size_t steps, uint64_t *out) {
-    const Ring ring(modulus);
+    Ring ring(modulus);
     Pair x, y;
     for (size_t start = 0; start < count; start += kLanes) {
-      const auto row = [&](int lane, size_t s) {
-        return source + size_t(index[item(start, lane, count) * steps + s]) * ring.width;
-      };
       for (size_t s = 0; s < steps; s++) {
-        const uint64_t *rows[kLanes];
-        for (int lane = 0; lane < kLanes; lane++)
-          rows[lane] = row(lane, s);
+        const uint64_t *rows[kLanes], *next[kLanes];
+        ring.find(source, index, start, count, s, steps, rows);
+        ring.find(source, index, start, count, s + 1, steps, next);
         ring.gather(s ? y : x, rows);
-        for (int lane = 0; lane < kLanes && s + 1 < steps; lane++)
-          rows[lane] = row(lane, s + 1);
-        for (size_t t = s + 2; s % kAhead == 0 && t < s + 2 + kAhead && t < steps; t++)
-          for (int lane = 0; lane < kLanes; lane++)
-            ring.touch(row(lane, t));
         if (s)
-          ring.multiply<false>(x, y, rows);
+          ring.multiply<kAny>(x, y, next);
         for (int64_t k = 0; k < squarings[s]; k++)
-          ring.multiply<true>(x, x);
+          ring.multiply<kSquare>(x, x);
       }
+      for (int lane = 0; lane < kLanes && start + lane < count; lane++)
+        ring.take(x, lane, out + (start + lane) * ring.width);
+    }
+  }
+
+  // out[k] = the product of table[index[k][s]] over s, for a number of steps that four divides.
+  // An entry a (1 + t N) is the limbs of a, then those of t R mod N, both below 2 N. The t's only
+  // add up. Two a's give a a' / R = u - m N / R in two half-size products, and such pairs multiply
+  // like the usual ones, except that the new quotient is added after the reduction. That makes
+  // three and a half half-size products an entry, in place of five.
+  static void lookups(const Modulus &modulus, const uint64_t *table, const int64_t *index,
+                      size_t count, size_t steps, uint64_t *out) {
+    Ring ring(modulus);
+    const int limbs = ring.limbs;
+    Pair x, y[2];
+    for (size_t start = 0; start < count; start += kLanes) {
+      uint64_t t[kLanes][kMaxLimbs] = {};
+      const uint64_t *rows[4][kLanes];
+      for (size_t s = 0; s < steps; s += 4) {
+        for (int e = 0; e < 4; e++) {
+          ring.find(table, index, start, count, s + e, steps, rows[e]);
+          for (int i = 0; i < limbs; i++)
+            y[e / 2].at[i][e % 2] = across(rows[e], i);
+          for (int lane = 0; lane < kLanes; lane++)
+            for (int i = 0; i < limbs; i++)
+              t[lane][i] += rows[e][lane][limbs + i];
+          ring.find(table, index, start, count, s + e + 4, steps, rows[e]);
+        }
+        for (int lane = 0; lane < kLanes; lane++)
+          for (int e = 0; e < 4; e++)
+            ring.touch(rows[e][lane]);
+        ring.multiply<kTwins>(y[0], y[1], rows[0], rows[1]);
+        for (int i = 0; i < limbs; i++) {
+          y[1].at[i][0] = y[0].at[i][1], y[1].at[i][1] = ring.m.at[i][1];
+          y[0].at[i][1] = ring.m.at[i][0];
+        }
+        if (s)
+          ring.multiply<kLate>(x, y[0], rows[2]);
+        else
+          x = y[0];
+        ring.multiply<kLate>(x, y[1], rows[3]);
+      }
+      for (int i = 0; i < limbs; i++) { // back to the usual pair: x1 (N - 1) / R
+        y[0].at[i][0] = Limb{}, y[0].at[i][1] = x.at[i][1];
+        y[1].at[i][0] = L::limb(Words{} + (modulus.n[i] - (i == 0)));
+      }
+      ring.multiply<kShort>(y[0], y[1]);
+      ring.broadcast(y[1], modulus.one);
+      Words carry{};
+      for (int i = 0; i < limbs; i++, carry >>= kBits) {
+        for (int lane = 0; lane < kLanes; lane++)
+          carry[lane] += t[lane][i] + modulus.one[2 * i + 1];
+        x.at[i][1] = y[0].at[i][1], y[1].at[i][1] = L::limb(carry & kMask);
+      }
+      ring.multiply<kAny>(x, y[1]);
       for (int lane = 0; lane < kLanes && start + lane < count; lane++)
         ring.take(x, lane, out + (start + lane) * ring.width);
     }
@@ -377,7 +470,7 @@ public:
 
   static constexpr Operations operations() {
     constexpr int most = L::kMaxLimbs < kMaxLimbs ? L::kMaxLimbs : kMaxLimbs;
-    return {kBits, most, load, store, products, chains, spin};
+    return {kBits, most, load, store, products, chains, lookups, spin};
   }
 };
 

@@ -114,6 +114,16 @@ public:
                       squarings.size(), out.data());
   }
 
+  void lookups(const Source &table, const Array<const int64_t, 2> &index, const Target &out) const {
+    check_residues(table);
+    check_residues(out);
+    check_index(index, table);
+    require(index.shape(0) == out.shape(0) && index.shape(1) % 4 == 0, "wrong shape");
+    require(index.shape(1) > 0 && index.shape(1) <= kMaxLookups, "too many look-ups, or none");
+    operations.lookups(modulus, table.data(), index.data(), out.shape(0), index.shape(1),
+                       out.data());
+  }
+
   uint64_t spin(uint64_t products) const { return operations.spin(products); }
 };
 
@@ -133,6 +143,7 @@ NB_MODULE(_kernel, module) {
       .def("store", &Kernel::store, Released())
       .def("products", &Kernel::products, Released())
       .def("chains", &Kernel::chains, Released())
+      .def("lookups", &Kernel::lookups, Released())
       .def("spin", &Kernel::spin, Released());
   nb::set_leak_warnings(false);
 }

@@ -4,9 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 
-constexpr int kMaxLimbs = 92; // a 4096-bit N and its spare bits, in 45-bit limbs
-constexpr int kSpareBits = 8; // R >= 256 N; see multiply()
-constexpr int kMaxDigits = 4; // per loaded number; see load()
+constexpr int kMaxLimbs = 92;    // a 4096-bit N and its spare bits, in 45-bit limbs
+constexpr int kSpareBits = 8;    // R >= 256 N; see multiply()
+constexpr int kMaxDigits = 4;    // per loaded number; see load()
+constexpr int kMaxLookups = 120; // per product, so that their t's add up to less than R
 
 // Constants for arithmetic modulo N^2, with Montgomery radix R = 2^(limbs * limb bits).
 // A residue x is 2 * limbs words: the limbs of x0 and x1 in turn, where x R = x0 + x1 N mod N^2.
@@ -19,7 +20,7 @@ struct Modulus {
   uint64_t one[2 * kMaxLimbs];    // the residue 1
 };
 
-// The four operations, for one lane type. Sizes and indices have been checked by the caller.
+// The five operations, for one lane type. Sizes and indices have been checked by the caller.
 struct Operations {
   int limb_bits;
   int max_limbs;
@@ -30,6 +31,8 @@ struct Operations {
                    const int64_t *offsets, size_t count, uint64_t *out);
   void (*chains)(const Modulus &, const uint64_t *source, const int64_t *index,
                  const int64_t *squarings, size_t count, size_t steps, uint64_t *out);
+  void (*lookups)(const Modulus &, const uint64_t *table, const int64_t *index, size_t count,
+                  size_t steps, uint64_t *out);
   // Runs this many limb products in every lane with nothing else in the way: the peak rate.
   uint64_t (*spin)(uint64_t products);
 };

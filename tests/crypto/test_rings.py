@@ -2,6 +2,7 @@ import math
 import random
 import shutil
 
+import gmpy2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -58,6 +59,20 @@ def test_chains_equal_pythons(name, case, rows, data):
 
 
 @every_backend
+@given(rings(), st.sampled_from([4, 8, 120, 124, 300]), st.integers(0, 99))
+def test_lookups_equal_pythons(name, case, steps, seed):
+    root, numbers = case
+    ring, units = backends.make_ring(root, name), [x for x in numbers if math.gcd(x, root) == 1]
+    inverses = [int(gmpy2.invert(x, root**2)) for x in units]
+    table = ring.tabulate(load_numbers(ring, units), load_numbers(ring, inverses))
+    index = np.random.default_rng(seed).integers(len(units), size=(3, steps))
+    index[0] = index[0, 0]
+    for row, found in zip(index, from_rows(ring.store(ring.lookups(table, index))), strict=True):
+        powers = map(gmpy2.powmod, units, np.bincount(row).tolist(), [root**2] * len(units))
+        assert found == math.prod(powers) % root**2
+
+
+@every_backend
 @given(rings(), st.lists(places, min_size=1, max_size=4))
 def test_the_largest_loaded_sums_still_multiply(name, case, chosen):
     root, numbers = case
@@ -82,9 +97,13 @@ def test_powers_and_long_lists_equal_pythons(name):
     for exponent in exponents:
         found = from_rows(ring.store(Power(ring, exponent)(loaded)))
         assert found == [pow(base, exponent, modulus) for base in bases]
+    unit = next(base for base in bases if math.gcd(base, root) == 1)
     for uses in (1, 5000):
-        found = fixed_base(ring, bases[0], uses)(to_rows([0, *exponents], 32))
-        assert from_rows(ring.store(found)) == [pow(bases[0], e, modulus) for e in [0, *exponents]]
+        powers = fixed_base(ring, unit, uses)
+        shift = sum(1 << bit + powers.window - 1 for bit in range(0, 256, powers.window))
+        found = from_rows(ring.store(powers(to_rows([0, *exponents], 32))))
+        assert shift % 2 == 0
+        assert found == [pow(unit, e - shift, modulus) for e in [0, *exponents]]
     found = multiply_lists(
         ring, loaded, np.repeat([0, 1, 2], [700, 128, 1]), np.array([0, 700, 0, 128, 1, 0])
     )
@@ -106,6 +125,9 @@ def test_the_kernel_refuses_what_would_leave_its_arrays(name):
         lambda: ring.chains(source, ints([0, 2**40]), ints(0, 0)),
         lambda: ring.chains(source, ints([0]), ints(0, 0)),
         lambda: ring.chains(source, ints([]), ints()),
+        lambda: ring.lookups(source, ints([0, 0, 0, 2])),
+        lambda: ring.lookups(source, ints([0, 0, 0])),
+        lambda: ring.kernel.lookups(source, ints([0] * 124), source[:1]),
         lambda: ring.load(np.zeros((1, 5, 32), np.uint8), [1] * 5),
         lambda: ring.load(np.zeros((1, 1, 64), np.uint8), [1]),
         lambda: backends.make_ring(2**4096 + 1, name),
