@@ -4,6 +4,7 @@ Name any of the workloads and the other parts; with no names, everything runs.
 """
 
 import argparse
+import collections
 from collections.abc import Callable
 
 import accuracy
@@ -41,12 +42,21 @@ PARTS: dict[str, Callable[[], object]] = {
 
 
 def compare(workload: str, against: list[str], *, quick: bool) -> None:
-    """Ours trains as many trees as each peer, and ten to show the cost without the set-up."""
-    counts = {peers.TREES[peer].get(workload) for peer in peers.TREES} - {None}
-    for trees in [max(counts)] if quick else sorted({*counts, 5 if workload == "large" else 10}):
-        ours.run(workload, trees)
-    for peer in [] if quick else against:
-        peers.run(peer, workload)
+    """A machine's pace drifts, so ours runs before, between and after a peer's two schemes."""
+    counts = {peer: trees[workload] for peer, trees in peers.TREES.items() if workload in trees}
+    if quick or not counts.keys() & against:
+        ours.run(workload, max(counts.values()))
+        return
+    runs = collections.defaultdict(list)
+    for peer, trees in counts.items():
+        if peer in against:
+            python = peers.install(peer)
+            runs[trees].append(ours.train(workload, trees))
+            for scheme in ("paillier", "ou"):
+                peers.run(python, peer, scheme, workload)
+                runs[trees].append(ours.train(workload, trees))
+            ours.record_median(runs[trees])
+    ours.run(workload, 5 if workload == "large" else 10)  # the cost with less of the set-up
 
 
 def main() -> None:

@@ -50,9 +50,14 @@ def train(workload: str, trees: int, *, pinned: bool = False) -> dict[str, Any]:
 
 
 def run(workload: str, trees: int) -> None:
-    result = train(workload, trees)
-    del result["rounds"], result["files"]
-    record(f"train-{workload}-ours-{trees}", result)
+    record_median([train(workload, trees)])
+
+
+def record_median(runs: list[dict[str, Any]]) -> None:
+    runs = sorted(runs, key=lambda run: run["seconds"])
+    result = {k: v for k, v in runs[len(runs) // 2].items() if k not in ("rounds", "files")}
+    result["every_run"] = [run["seconds"] for run in runs]
+    record(f"train-{result['workload']}-ours-{result['trees']}", result)
 
 
 def pinned_run() -> None:

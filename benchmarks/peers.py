@@ -28,21 +28,17 @@ def install(peer: str) -> Path:
     return python
 
 
-def run(peer: str, workload: str) -> None:
-    trees = TREES[peer].get(workload)
-    if trees is None:
-        return
-    guest, host = files(workload)
-    command = [*OFFLINE, install(peer), DRIVERS / f"run_{peer}.py", "--guest", guest]
+def run(python: Path, peer: str, scheme: str, workload: str) -> None:
+    (guest, host), trees = files(workload), TREES[peer][workload]
+    command = [*OFFLINE, python, DRIVERS / f"run_{peer}.py", "--guest", guest]
     command += ["--host", host, "--trees", trees, "--depth", WORKLOADS[workload].depth]
-    for scheme in ("paillier", "ou"):
-        env = os.environ | ({"BIGINT_LIB": "gmp"} if scheme == "ou" else {})
-        done = watch([*command, "--bins", BINS, "--key-bits", 2048, "--scheme", scheme], env, 0.3)
-        result = {"system": peer, "scheme": scheme, "workload": workload, "trees": trees}
-        result |= {
-            "seconds": done.report["fit_seconds"] / trees,
-            "cpu_seconds": done.report["cpu_seconds"] / trees,
-            "peak_mb": done.peak_mb,
-            "auc": done.report["train_metric"],
-        }
-        record(f"train-{workload}-{peer}-{scheme}", result)
+    env = os.environ | ({"BIGINT_LIB": "gmp"} if scheme == "ou" else {})
+    done = watch([*command, "--bins", BINS, "--key-bits", 2048, "--scheme", scheme], env, 0.3)
+    result = {"system": peer, "scheme": scheme, "workload": workload, "trees": trees}
+    result |= {
+        "seconds": done.report["fit_seconds"] / trees,
+        "cpu_seconds": done.report["cpu_seconds"] / trees,
+        "peak_mb": done.peak_mb,
+        "auc": done.report["train_metric"],
+    }
+    record(f"train-{workload}-{peer}-{scheme}", result)

@@ -10,6 +10,10 @@ from hetero_crypto.ring import Index, Residues, multiply
 
 _MOST_LOOKUPS = 120  # the kernel's limit
 
+# Having freed one block this large, glibc keeps smaller ones for reuse (mallopt(3), on its dynamic
+# threshold). Otherwise every batch's arrays are fresh pages, which cost as much as filling them.
+np.empty(30 << 20, np.uint8)
+
 
 class LaneRing:
     def __init__(self, root: int, lanes: str) -> None:

@@ -10,7 +10,7 @@ from hetero_crypto.ring import Residues, Ring, load_numbers, multiply
 
 _WINDOW = 6
 _TABLE_BYTES = 128 << 20
-_ENTRY_COST = 3  # making an entry, over using one
+_ENTRY_COST = 6  # making an entry, over using one
 _BATCH_ENTRIES = 1 << 11
 
 

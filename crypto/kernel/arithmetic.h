@@ -122,7 +122,7 @@ template <class L> class Ring {
   //     x y / R = u + N * (x0 y1 + x1 y0 - m) / R   (mod N^2),
   // and the bracket is reduced modulo N in the same pass. It is kept positive by writing -m as
   // (R - 1 - m) + bias. Halves below 9 N give halves below 2 N, as R >= 256 N: nothing to subtract.
-  // Meanwhile the rows that are needed next, if any, are fetched into the cache.
+  // Meanwhile the rows that are needed next (`more`: for twins) are fetched into the cache.
   template <Product kKind>
   __attribute__((noinline)) void multiply(Pair &x, const Pair &y,
                                           const uint64_t *const *next = nullptr,
