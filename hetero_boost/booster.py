@@ -1,5 +1,7 @@
 """Adds one round of trees: a pure function of the data, the settings and the scores so far."""
 
+from typing import Any
+
 import numpy as np
 
 from hetero_boost.binning import bin_table
@@ -46,18 +48,23 @@ class Booster:
         )
 
         self._splits = list(model.share.splits)
-        remote = {}
+        remote: dict[str, RemoteColumns] = {}
         if job.channels:
             trees = rounds * model.booster_dim
             cipher = Cipher(
                 job.workers, params.key_bits, self._slot_bits, self._sampled_rows, trees
             )
             remote = job.each(lambda c: RemoteColumns(c, cipher, model.booster_dim, params.bins))
+        self._remote = remote
         absent = LocalColumns(bin_table(Table(rows, [], []), params.bins), [])
         self._parties: list[Columns] = [
             LocalColumns(bin_table(scorer.table, params.bins), self._splits),
             *(remote.get(host.name, absent) for host in model.hosts),
         ]
+
+    def facts(self, host: str) -> dict[str, Any]:
+        """What the guest has come to know of a host's columns."""
+        return {"columns": len(self._remote[host].shapes)}
 
     def add_round(self, model: Model) -> Model:
         g, h = self._gradients(self._scorer.scores)

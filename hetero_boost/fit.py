@@ -1,16 +1,22 @@
 """The guest's side of training. host_job.py reads the same from the other side."""
 
 import secrets
+import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from hetero_boost import protocol
+from hetero_boost.assessment import assess
 from hetero_boost.booster import Booster, diverged
-from hetero_boost.cache import Cache
+from hetero_boost.cache import Cache, RecentScores
 from hetero_boost.callbacks import Callback, Progress, notify
 from hetero_boost.checkpoint import Checkpoint
 from hetero_boost.errors import DataError, InvalidArgument
+from hetero_boost.gain import compare
+from hetero_boost.holdout import customers
 from hetero_boost.job import Job
 from hetero_boost.labelled import Targets
 from hetero_boost.matching import Rows
@@ -19,6 +25,8 @@ from hetero_boost.metrics import bands
 from hetero_boost.model import Model
 from hetero_boost.params import Params
 from hetero_boost.plan import Plan, first_model, join_hosts, require_hosts
+from hetero_boost.published import receive_published
+from hetero_boost.roster import Hosts
 from hetero_boost.scorer import Scorer
 from hetero_boost.stopping import Standing
 from hetero_boost.summary import summarise
@@ -63,6 +71,7 @@ class Fit:
         self._open()
         rows = [job.match(n, t.ids, plan.params.min_matched) for n, t in enumerate(plan.tables)]
         with job.phase("fit"):
+            published = job.each(receive_published)
             state = self._start(rows)
             model, left = state.kept(), self._planned - state.model.rounds
             booster = Booster(job, model, self._scorers[0], self._targets[0], plan.gradients, left)
@@ -75,15 +84,45 @@ class Fit:
                 state = self._after_round(state, model)
 
         model = state.kept()
+        if model.rounds < state.model.rounds:
+            self._scorers[-1].rewind(model)
         notify(self._callbacks, "train_end", self._progress(state, model.rounds))
         job.each(lambda channel: channel.send(protocol.COMMIT, Nothing()))
         job.each(lambda channel: channel.receive(protocol.COMMITTED))
         for scorer in self._scorers:
             scorer.remember(self._cache, model)
-        summary = summarise(model, state, plan.tables[0], rows[0]) | job.costs()
+        summary = summarise(model, state, plan.tables[0], rows[0], published)
         summary |= {"key_bits": plan.params.key_bits if job.channels else None, "backend": backend}
         summary["left_out"] = [name for name in job.links if name not in job.channels]
-        return model.model_copy(update={"summary": summary})
+        summary["hosts"] = {
+            name: counts | booster.facts(name) for name, counts in job.overlaps[0].items()
+        }
+        summary["assessment"] = assess(self._targets[-1], self._scorers[-1].scores) | {
+            "table": "validation" if len(rows) > 1 else "train",
+            "input_rows": plan.tables[-1].table.rows,
+        }
+        summary["gain"] = None
+        if job.channels and len(rows) > 1 and not self._start_round:
+            with job.phase("compare"):
+                summary["gain"] = self._gain(model, rows[1])
+        return model.model_copy(update={"summary": summary | job.costs()})
+
+    def _gain(self, joint: Model, rows: Rows) -> dict[str, Any] | None:
+        """The guest alone gets the same settings, and all its own rows, matched or not."""
+        train, held = self._plan.tables
+        matched = np.isin(np.arange(held.table.rows), rows)
+        plan = replace(self._plan, tables=[train, held.only(matched)], parent=None, warm=False)
+        try:
+            with Job(self._job.id, Hosts({}), 1) as job:
+                alone = Fit(job, plan, None, RecentScores(), (), lambda checkpoint: None)
+                same_classes = alone.run().classes == joint.classes
+        except (DataError, InvalidArgument):  # the joint model is committed, and must not be lost
+            same_classes = False
+        if not same_classes:
+            warnings.warn("the guest's rows alone give no model to compare with", stacklevel=2)
+            return None
+        scores = self._scorers[1].scores, alone._scorers[1].scores
+        return compare(self._targets[1], customers(held.ids)[0][rows], *scores)
 
     def _open(self) -> None:
         job, plan, base, resumed = self._job, self._plan, self._base, self._resumed

@@ -79,10 +79,16 @@ class Guest:
         min_matched: float = 0,
         raw: bool = False,
         leaves: bool = False,
+        explain: bool = False,
     ) -> pd.DataFrame:
         """The columns of scores.csv, indexed like X. The job's summary is in `.attrs`."""
         scoring = Scoring(
-            rounds=rounds, unmatched=unmatched, min_matched=min_matched, raw=raw, leaves=leaves
+            rounds=rounds,
+            unmatched=unmatched,
+            min_matched=min_matched,
+            raw=raw,
+            leaves=leaves,
+            explain=explain,
         )
         require_frame(X)
         ids, table = read_ids(X.index, repeats=True), read_columns(X, model.share.columns)

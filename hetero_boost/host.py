@@ -9,7 +9,7 @@ import pandas as pd
 from hetero_boost import policy
 from hetero_boost.callbacks import Callback
 from hetero_boost.host_job import HostJob, Offer
-from hetero_boost.params import ColumnRules
+from hetero_boost.params import HostRules
 from hetero_boost.share import HostShare
 from hetero_boost.snapshot import Snapshot
 from hetero_boost.workers import worker_count
@@ -27,9 +27,13 @@ class Host:
         categorical: Sequence[str] = (),
         ignore: Sequence[str] = (),
         monotone: Mapping[str, int] | None = None,
+        publish: Sequence[str] = (),
+        reasons: Mapping[str, str] | None = None,
     ) -> None:
-        rules: dict[str, Any] = {"categorical": categorical, "ignore": ignore}
-        self._rules = ColumnRules(**rules | {"monotone": dict(monotone or {})})
+        rules: dict[str, Any] = {"categorical": categorical, "ignore": ignore, "publish": publish}
+        self._rules = HostRules(
+            **rules | {"monotone": dict(monotone or {}), "reasons": dict(reasons or {})}
+        )
         self._guest, self._workers = guest, worker_count(workers)
         self._key, self._shares = secrets.token_bytes(32), _SharesInMemory()
 

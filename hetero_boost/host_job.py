@@ -18,9 +18,16 @@ from hetero_boost.matching import Rows
 from hetero_boost.messages_pb2 import Consent, Nothing, Number, Open
 from hetero_boost.params import MAX_CLASSES
 from hetero_boost.policy import OPEN, Policy
+from hetero_boost.published import publish
 from hetero_boost.share import RANDOM_ID, HostShare, Share
 from hetero_boost.snapshot import Snapshot
-from hetero_boost.table import choose_columns, read_columns, warn_of_id_like_columns
+from hetero_boost.table import (
+    choose_columns,
+    read_columns,
+    warn_of_id_like_columns,
+    warn_of_unseen_categories,
+    with_categories,
+)
 from hetero_boost.tree.serving import ServedColumns, serve_prediction
 from hetero_boost.workers import Threads
 from hetero_transfer.channel import Channel
@@ -100,6 +107,10 @@ class HostJob:
             stored, snapshots = self._consent(request)
         if request.check_only:
             return None
+        if request.task == "predict" and stored is not None:
+            self._channel.send(
+                protocol.PUBLISHED, publish(snapshots[0].rules, stored.share.columns)
+            )
         with self.phase("match"):
             rows = [self._match(request, *entry) for entry in enumerate(snapshots)]
         self.rows = len(rows[0])
@@ -112,6 +123,7 @@ class HostJob:
                 # A row may be named many times. Copy it once, or a guest could fill our memory.
                 order, distinct = pd.factorize(rows[0])
                 table = read_columns(snapshots[0].frame.take(distinct), stored.share.columns)
+                warn_of_unseen_categories(table)
                 repeats = order if len(distinct) < len(order) else None
                 serve_prediction(self._channel, protocol.MAIN, table, stored.share.splits, repeats)
         return None
@@ -161,6 +173,8 @@ class HostJob:
         tables, splits = [read_columns(frame, columns) for frame in frames], list(known.splits)
         frames.clear()
         warn_of_id_like_columns(tables[0])
+        columns = with_categories(tables[0])
+        channel.send(protocol.PUBLISHED, publish(snapshot.rules, columns))
 
         def share(rounds: int) -> HostShare:
             kept = Share(columns=columns, splits=splits).first_rounds(rounds)
@@ -201,6 +215,8 @@ class HostJob:
                 serve_prediction(channel, protocol.VALIDATION, validation, splits)
             tell("round_end", round + 1)
         channel.require(flag.rounds <= round, "it keeps rounds that were never trained")
+        for validation in tables if flag.rounds < round else ():  # as the kept rounds score it
+            serve_prediction(channel, protocol.VALIDATION, validation, splits)
         tell("train_end", flag.rounds)
         channel.receive(protocol.COMMIT)
         shares.commit(kept := share(flag.rounds))

@@ -26,6 +26,16 @@ class Ids:
     def digest(self) -> bytes:
         return hashlib.sha256(len(self.keys).to_bytes(8) + b"".join(self.keys.tolist())).digest()
 
+    def only(self, kept: NDArray[np.bool_]) -> "Ids":
+        """The ids of the table that has just these rows."""
+        own = kept[self.rows]
+        places, key_of_row = np.unique(self.key_of_row[own], return_inverse=True)
+        return Ids(self.keys[places], (np.cumsum(kept) - 1)[self.rows[own]], key_of_row)
+
+    def parts(self, places: slice = slice(None)) -> list[list[str]]:
+        """Some of the distinct ids, decoded."""
+        return [_decode(key) for key in self.keys[places].tolist()]
+
 
 def read_ids(index: "pd.Index[Any]", *, repeats: bool = False) -> Ids:
     if not 0 < len(index) <= MAX_ROWS:
@@ -61,6 +71,11 @@ def _encode(level: "pd.Index[Any]") -> NDArray[np.object_]:
     return keys
 
 
+def _decode(key: bytes) -> list[str]:
+    end = 4 + int.from_bytes(key[:4])
+    return [key[4:end].decode(errors="surrogatepass"), *_decode(key[end:])] if key else []
+
+
 def _text(value: Any) -> str:
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip())
@@ -70,6 +85,6 @@ def _text(value: Any) -> str:
         return ""
     raise DataError(
         f"ids must be text or integers, but {value!r} is a {type(value).__name__}, which parties "
-        "may spell differently; read the id column as text",
+        "may spell differently; read the id column as text, or give --normalise-ids decimals",
         "its ids are neither text nor integers",
     )

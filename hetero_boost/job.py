@@ -13,6 +13,7 @@ import numpy as np
 from hetero_boost import matching, outcomes, protocol
 from hetero_boost.clock import Clock
 from hetero_boost.errors import Aborted, DataError
+from hetero_boost.id_hints import is_small, warn_of_small_overlap
 from hetero_boost.ids import Ids
 from hetero_boost.matching import Rows
 from hetero_boost.messages_pb2 import Open
@@ -33,6 +34,7 @@ class Job:
         self.workers: Workers = Threads(workers)
         self.channels: dict[str, Channel] = {}  # of the hosts that take part
         self.fingerprints: dict[str, list[str]] = {}
+        self.overlaps: list[dict[str, dict[str, int]]] = []  # per table and host
         self.joined = False
         self.phase: Clock = earlier.phase if earlier else Clock()
         self.rows: int | None = earlier.rows if earlier else None
@@ -173,12 +175,21 @@ class Job:
         for overlap in overlaps.values():
             common &= overlap.places[ids.key_of_row] >= 0
         matched, rows = int(common.sum()), len(ids.rows)
+        counts = {
+            name: {"ids": overlap.host_ids, "common": int(np.count_nonzero(overlap.places >= 0))}
+            for name, overlap in overlaps.items()
+        }
+        self.overlaps.append(counts)
+        if matched / rows < least or any(
+            is_small(host["common"], [len(ids.keys), host["ids"]]) for host in counts.values()
+        ):
+            warn_of_small_overlap(ids)
         if not matched and not allow_none:
             sizes = "".join(f", host {name} has {o.host_ids:,}" for name, o in overlaps.items())
             raise DataError(
                 f"no {'validation ' * table}ids are common to all parties (the guest has "
-                f"{len(ids.keys):,}{sizes}); ids are compared as text, so check their formats: "
-                "007, 7.0 and 7 all differ",
+                f"{len(ids.keys):,}{sizes}); ids are compared as text, so 007, 7.0 and 7 all "
+                "differ; see --normalise-ids",
                 "no ids are common to all parties",
             )
         if matched / rows < least:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hetero_boost import cells
 from hetero_boost.errors import DataError, InvalidArgument, some
@@ -28,6 +28,11 @@ class Labelled:
     table: Table
     labels: Labels
     weight: Floats
+
+    def only(self, kept: NDArray[np.bool_]) -> "Labelled":
+        rows = np.flatnonzero(kept)
+        parts = self.table.take(rows), self.labels.take(rows), self.weight[rows]
+        return Labelled(self.ids.only(kept), *parts)
 
     def digest(self) -> str:
         rows = self.ids.rows

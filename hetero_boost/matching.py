@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from hetero_boost import protocol
 from hetero_boost.errors import Refusal
+from hetero_boost.id_hints import is_small, warn_of_small_overlap
 from hetero_boost.ids import Ids
 from hetero_boost.messages_pb2 import IdOffer, IdReply, Number
 from hetero_boost.params import MAX_ROWS
@@ -15,6 +16,7 @@ from hetero_crypto.blinding import POINT_BYTES, TAG_BYTES, Blinder
 from hetero_crypto.numbers import Bytes
 from hetero_transfer.arrays import read_array, receive_rows, send_rows, write_array
 from hetero_transfer.channel import Channel
+from hetero_transfer.errors import PeerError
 
 Rows = NDArray[np.intp]
 _ID = b"hetero-boost-V01-id-with-curve25519_XMD:SHA-512_ELL2_NU_"
@@ -79,11 +81,18 @@ class BlindedList:
         same = reply.whole_set and channel.receive(protocol.SAME_IDS, tag).value
         rows = ids.rows if same else self._exchange(channel, workers, table, offer.count)
 
-        message = channel.receive(protocol.MATCHED, tag, extra_bytes=4 * most_ids)
+        try:
+            message = channel.receive(protocol.MATCHED, tag, extra_bytes=4 * most_ids)
+        except PeerError as error:
+            if error.code == "data_error":  # at this step, too few ids matched
+                warn_of_small_overlap(ids)
+            raise
         places = read_array(channel, message, np.uint32, (None,), below=len(rows))
         distinct = np.count_nonzero(np.bincount(places))
         channel.require(distinct <= offer.count and len(places) <= most_ids, "too many matches")
         channel.require(repeats or distinct == len(places), "a row is matched twice")
+        if is_small(int(distinct), [offer.count, len(rows)]):
+            warn_of_small_overlap(ids)
         return rows.take(places)
 
     def _exchange(self, channel: Channel, workers: Workers, table: int, count: int) -> Rows:

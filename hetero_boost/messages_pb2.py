@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from hetero_transfer import wire_pb2 as hetero__transfer_dot_wire__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bhetero_boost/messages.proto\x12\x0chetero_boost\x1a\x1ahetero_transfer/wire.proto\"\xbd\x01\n\x04Open\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\x0e\n\x06job_id\x18\x02 \x01(\t\x12\x0c\n\x04task\x18\x03 \x01(\t\x12\x0f\n\x07\x64\x61taset\x18\x04 \x01(\t\x12\x12\n\nid_columns\x18\x05 \x03(\t\x12\x10\n\x08model_id\x18\x06 \x01(\t\x12\x10\n\x08share_id\x18\x07 \x01(\t\x12(\n\x08training\x18\x08 \x01(\x0b\x32\x16.hetero_boost.Training\x12\x12\n\ncheck_only\x18\t \x01(\x08\"\xaa\x01\n\x08Training\x12\x12\n\nversion_id\x18\x01 \x01(\t\x12\x13\n\x0bstart_round\x18\x02 \x01(\r\x12\x0e\n\x06rounds\x18\x03 \x01(\r\x12\r\n\x05\x64\x65pth\x18\x04 \x01(\r\x12\x0c\n\x04\x62ins\x18\x05 \x01(\r\x12\x10\n\x08key_bits\x18\x06 \x01(\r\x12\x1f\n\x12validation_dataset\x18\x07 \x01(\tH\x00\x88\x01\x01\x42\x15\n\x13_validation_dataset\"\x1f\n\x07\x43onsent\x12\x14\n\x0c\x66ingerprints\x18\x01 \x03(\t\"+\n\x07IdOffer\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12\x11\n\twhole_set\x18\x02 \x01(\x0c\"B\n\x07IdReply\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12\x11\n\twhole_set\x18\x02 \x01(\x0c\x12\x15\n\rown_whole_set\x18\x03 \x01(\x0c\"\x17\n\x06Number\x12\r\n\x05value\x18\x01 \x01(\x04\")\n\x03Key\x12\x0f\n\x07modulus\x18\x01 \x01(\x0c\x12\x11\n\tslot_bits\x18\x02 \x01(\r\"\x99\x01\n\x06Shapes\x12+\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x1a.hetero_boost.Shapes.Shape\x1a\x62\n\x05Shape\x12\x0c\n\x04\x62ins\x18\x01 \x01(\r\x12\x13\n\x0b\x63\x61tegorical\x18\x02 \x01(\x08\x12\x10\n\x08monotone\x18\x03 \x01(\x11\x12\x13\n\x0bhas_missing\x18\x04 \x01(\x08\x12\x0f\n\x07\x66ullest\x18\x05 \x01(\r\"W\n\x06Sample\x12\'\n\x07\x63olumns\x18\x01 \x01(\x0b\x32\x16.hetero_transfer.Array\x12$\n\x04rows\x18\x02 \x01(\x0b\x32\x16.hetero_transfer.Array\"C\n\x05Nodes\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12+\n\x0bnode_of_row\x18\x02 \x01(\x0b\x32\x16.hetero_transfer.Array\"B\n\x04Sums\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12+\n\x0b\x63iphertexts\x18\x02 \x01(\x0b\x32\x16.hetero_transfer.Array\"\x9c\x01\n\x07\x43hoices\x12-\n\x07\x63hoices\x18\x01 \x03(\x0b\x32\x1c.hetero_boost.Choices.Choice\x12\"\n\x05nodes\x18\x02 \x01(\x0b\x32\x13.hetero_boost.Nodes\x1a>\n\x06\x43hoice\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\r\x12$\n\x04left\x18\x02 \x01(\x0b\x32\x16.hetero_transfer.Array\";\n\x06Splits\x12\x0b\n\x03ids\x18\x01 \x03(\r\x12$\n\x04left\x18\x02 \x01(\x0b\x32\x16.hetero_transfer.Array\"(\n\x08StopFlag\x12\x0c\n\x04stop\x18\x01 \x01(\x08\x12\x0e\n\x06rounds\x18\x02 \x01(\r\"|\n\x08Question\x12\x11\n\tfirst_row\x18\x01 \x01(\x04\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12&\n\x06splits\x18\x03 \x01(\x0b\x32\x16.hetero_transfer.Array\x12\'\n\x07waiting\x18\x04 \x01(\x0b\x32\x16.hetero_transfer.Array\"\t\n\x07Nothingb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bhetero_boost/messages.proto\x12\x0chetero_boost\x1a\x1ahetero_transfer/wire.proto\"\xbd\x01\n\x04Open\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\x0e\n\x06job_id\x18\x02 \x01(\t\x12\x0c\n\x04task\x18\x03 \x01(\t\x12\x0f\n\x07\x64\x61taset\x18\x04 \x01(\t\x12\x12\n\nid_columns\x18\x05 \x03(\t\x12\x10\n\x08model_id\x18\x06 \x01(\t\x12\x10\n\x08share_id\x18\x07 \x01(\t\x12(\n\x08training\x18\x08 \x01(\x0b\x32\x16.hetero_boost.Training\x12\x12\n\ncheck_only\x18\t \x01(\x08\"\xaa\x01\n\x08Training\x12\x12\n\nversion_id\x18\x01 \x01(\t\x12\x13\n\x0bstart_round\x18\x02 \x01(\r\x12\x0e\n\x06rounds\x18\x03 \x01(\r\x12\r\n\x05\x64\x65pth\x18\x04 \x01(\r\x12\x0c\n\x04\x62ins\x18\x05 \x01(\r\x12\x10\n\x08key_bits\x18\x06 \x01(\r\x12\x1f\n\x12validation_dataset\x18\x07 \x01(\tH\x00\x88\x01\x01\x42\x15\n\x13_validation_dataset\"\x1f\n\x07\x43onsent\x12\x14\n\x0c\x66ingerprints\x18\x01 \x03(\t\"t\n\tPublished\x12/\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x1e.hetero_boost.Published.Column\x1a\x36\n\x06\x43olumn\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\r\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\"+\n\x07IdOffer\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12\x11\n\twhole_set\x18\x02 \x01(\x0c\"B\n\x07IdReply\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12\x11\n\twhole_set\x18\x02 \x01(\x0c\x12\x15\n\rown_whole_set\x18\x03 \x01(\x0c\"\x17\n\x06Number\x12\r\n\x05value\x18\x01 \x01(\x04\")\n\x03Key\x12\x0f\n\x07modulus\x18\x01 \x01(\x0c\x12\x11\n\tslot_bits\x18\x02 \x01(\r\"\x99\x01\n\x06Shapes\x12+\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x1a.hetero_boost.Shapes.Shape\x1a\x62\n\x05Shape\x12\x0c\n\x04\x62ins\x18\x01 \x01(\r\x12\x13\n\x0b\x63\x61tegorical\x18\x02 \x01(\x08\x12\x10\n\x08monotone\x18\x03 \x01(\x11\x12\x13\n\x0bhas_missing\x18\x04 \x01(\x08\x12\x0f\n\x07\x66ullest\x18\x05 \x01(\r\"W\n\x06Sample\x12\'\n\x07\x63olumns\x18\x01 \x01(\x0b\x32\x16.hetero_transfer.Array\x12$\n\x04rows\x18\x02 \x01(\x0b\x32\x16.hetero_transfer.Array\"C\n\x05Nodes\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12+\n\x0bnode_of_row\x18\x02 \x01(\x0b\x32\x16.hetero_transfer.Array\"B\n\x04Sums\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12+\n\x0b\x63iphertexts\x18\x02 \x01(\x0b\x32\x16.hetero_transfer.Array\"\x9c\x01\n\x07\x43hoices\x12-\n\x07\x63hoices\x18\x01 \x03(\x0b\x32\x1c.hetero_boost.Choices.Choice\x12\"\n\x05nodes\x18\x02 \x01(\x0b\x32\x13.hetero_boost.Nodes\x1a>\n\x06\x43hoice\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\r\x12$\n\x04left\x18\x02 \x01(\x0b\x32\x16.hetero_transfer.Array\";\n\x06Splits\x12\x0b\n\x03ids\x18\x01 \x03(\r\x12$\n\x04left\x18\x02 \x01(\x0b\x32\x16.hetero_transfer.Array\"(\n\x08StopFlag\x12\x0c\n\x04stop\x18\x01 \x01(\x08\x12\x0e\n\x06rounds\x18\x02 \x01(\r\"|\n\x08Question\x12\x11\n\tfirst_row\x18\x01 \x01(\x04\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12&\n\x06splits\x18\x03 \x01(\x0b\x32\x16.hetero_transfer.Array\x12\'\n\x07waiting\x18\x04 \x01(\x0b\x32\x16.hetero_transfer.Array\"\t\n\x07Nothingb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,34 +38,38 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TRAINING']._serialized_end=436
   _globals['_CONSENT']._serialized_start=438
   _globals['_CONSENT']._serialized_end=469
-  _globals['_IDOFFER']._serialized_start=471
-  _globals['_IDOFFER']._serialized_end=514
-  _globals['_IDREPLY']._serialized_start=516
-  _globals['_IDREPLY']._serialized_end=582
-  _globals['_NUMBER']._serialized_start=584
-  _globals['_NUMBER']._serialized_end=607
-  _globals['_KEY']._serialized_start=609
-  _globals['_KEY']._serialized_end=650
-  _globals['_SHAPES']._serialized_start=653
-  _globals['_SHAPES']._serialized_end=806
-  _globals['_SHAPES_SHAPE']._serialized_start=708
-  _globals['_SHAPES_SHAPE']._serialized_end=806
-  _globals['_SAMPLE']._serialized_start=808
-  _globals['_SAMPLE']._serialized_end=895
-  _globals['_NODES']._serialized_start=897
-  _globals['_NODES']._serialized_end=964
-  _globals['_SUMS']._serialized_start=966
-  _globals['_SUMS']._serialized_end=1032
-  _globals['_CHOICES']._serialized_start=1035
-  _globals['_CHOICES']._serialized_end=1191
-  _globals['_CHOICES_CHOICE']._serialized_start=1129
-  _globals['_CHOICES_CHOICE']._serialized_end=1191
-  _globals['_SPLITS']._serialized_start=1193
-  _globals['_SPLITS']._serialized_end=1252
-  _globals['_STOPFLAG']._serialized_start=1254
-  _globals['_STOPFLAG']._serialized_end=1294
-  _globals['_QUESTION']._serialized_start=1296
-  _globals['_QUESTION']._serialized_end=1420
-  _globals['_NOTHING']._serialized_start=1422
-  _globals['_NOTHING']._serialized_end=1431
+  _globals['_PUBLISHED']._serialized_start=471
+  _globals['_PUBLISHED']._serialized_end=587
+  _globals['_PUBLISHED_COLUMN']._serialized_start=533
+  _globals['_PUBLISHED_COLUMN']._serialized_end=587
+  _globals['_IDOFFER']._serialized_start=589
+  _globals['_IDOFFER']._serialized_end=632
+  _globals['_IDREPLY']._serialized_start=634
+  _globals['_IDREPLY']._serialized_end=700
+  _globals['_NUMBER']._serialized_start=702
+  _globals['_NUMBER']._serialized_end=725
+  _globals['_KEY']._serialized_start=727
+  _globals['_KEY']._serialized_end=768
+  _globals['_SHAPES']._serialized_start=771
+  _globals['_SHAPES']._serialized_end=924
+  _globals['_SHAPES_SHAPE']._serialized_start=826
+  _globals['_SHAPES_SHAPE']._serialized_end=924
+  _globals['_SAMPLE']._serialized_start=926
+  _globals['_SAMPLE']._serialized_end=1013
+  _globals['_NODES']._serialized_start=1015
+  _globals['_NODES']._serialized_end=1082
+  _globals['_SUMS']._serialized_start=1084
+  _globals['_SUMS']._serialized_end=1150
+  _globals['_CHOICES']._serialized_start=1153
+  _globals['_CHOICES']._serialized_end=1309
+  _globals['_CHOICES_CHOICE']._serialized_start=1247
+  _globals['_CHOICES_CHOICE']._serialized_end=1309
+  _globals['_SPLITS']._serialized_start=1311
+  _globals['_SPLITS']._serialized_end=1370
+  _globals['_STOPFLAG']._serialized_start=1372
+  _globals['_STOPFLAG']._serialized_end=1412
+  _globals['_QUESTION']._serialized_start=1414
+  _globals['_QUESTION']._serialized_end=1538
+  _globals['_NOTHING']._serialized_start=1540
+  _globals['_NOTHING']._serialized_end=1549
 # @@protoc_insertion_point(module_scope)

@@ -53,6 +53,21 @@ class Consent(_message.Message):
     fingerprints: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, fingerprints: _Optional[_Iterable[str]] = ...) -> None: ...
 
+class Published(_message.Message):
+    __slots__ = ("columns",)
+    class Column(_message.Message):
+        __slots__ = ("column", "name", "reason")
+        COLUMN_FIELD_NUMBER: _ClassVar[int]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        REASON_FIELD_NUMBER: _ClassVar[int]
+        column: int
+        name: str
+        reason: str
+        def __init__(self, column: _Optional[int] = ..., name: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedCompositeFieldContainer[Published.Column]
+    def __init__(self, columns: _Optional[_Iterable[_Union[Published.Column, _Mapping]]] = ...) -> None: ...
+
 class IdOffer(_message.Message):
     __slots__ = ("count", "whole_set")
     COUNT_FIELD_NUMBER: _ClassVar[int]

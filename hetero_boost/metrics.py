@@ -25,7 +25,7 @@ def measure(
 ) -> Metrics:
     """None where a metric has no value, as AUC on one class."""
     predicted = objective.predict(scores)
-    roc = _roc(y, weight, scores[:, 0]) if {"auc", "ks"} & set(names) else None
+    roc = roc_curve(y, weight, scores[:, 0]) if {"auc", "ks"} & set(names) else None
     values: Metrics = {}
     for name in names:
         if name == "auc":
@@ -44,7 +44,7 @@ def measure(
     return values
 
 
-def _roc(y: Floats, weight: Floats, scores: Floats) -> tuple[Floats, Floats] | None:
+def roc_curve(y: Floats, weight: Floats, scores: Floats) -> tuple[Floats, Floats] | None:
     """False and true positive rates, at each distinct score."""
     _, rank = np.unique(-scores, return_inverse=True)
     false, true = (np.cumsum(np.bincount(rank + 1, weight * side)) for side in (1 - y, y))

@@ -12,13 +12,14 @@ MAX_ROUNDS = 100_000
 MAX_ROWS = 200_000_000
 MAX_COLUMNS = 20_000
 MAX_CLASSES = 256
+MAX_PUBLISHED = 200  # characters in a name or a reason text
 SECURE_KEY_BITS = 2048
 
 ObjectiveName = Literal["binary", "multiclass", "squared", "huber", "poisson", "tweedie"]
 MetricName = Literal["logloss", "auc", "ks", "accuracy", "rmse", "mae", "deviance"]
 
 
-def _several(value: Any) -> Any:
+def several(value: Any) -> Any:
     values = [value] if isinstance(value, str) else value
     return (
         [str(item) for item in values if item != ""] if isinstance(values, list | tuple) else values
@@ -29,7 +30,7 @@ def _by_name(value: Any) -> Any:
     """A mapping, or NAME=VALUE texts as flags give them."""
     if isinstance(value, dict):
         return {str(name): item for name, item in value.items()}
-    texts = _several(value)
+    texts = several(value)
     if texts == ["balanced"]:
         return "balanced"
     if not isinstance(texts, list):
@@ -39,7 +40,7 @@ def _by_name(value: Any) -> Any:
     return {name: float(number) for name, _, number in (text.rpartition("=") for text in texts)}
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_several)]
+Names = Annotated[tuple[str, ...], BeforeValidator(several)]
 _MIN_MATCHED: Any = Field(
     0.0, ge=0, le=1, description="Fail if a smaller share of the guest's rows is matched."
 )
@@ -64,6 +65,15 @@ class ColumnRules(Settings):
     ignore: Names = Field((), description="Leave this column out.")
     monotone: Annotated[dict[str, Literal[-1, 0, 1]], BeforeValidator(_by_name)] = Field(
         {}, description="COLUMN=1 or COLUMN=-1: scores only rise, or only fall, with this column."
+    )
+
+
+class HostRules(ColumnRules):
+    """That, and what a host lets guests know of its columns."""
+
+    publish: Names = Field((), description="Tell guests this column's name.")
+    reasons: dict[str, Annotated[str, Field(min_length=1, max_length=MAX_PUBLISHED)]] = Field(
+        {}, description="Per column, the text that guests get when it is a reason for a score."
     )
 
 
@@ -97,8 +107,14 @@ class Params(ColumnRules):
         0, ge=0, description="The model's first rounds use the guest's columns alone."
     )
     seed: int = Field(0, ge=0, description="For sampling only; never sent to a host.")
-    metrics: Annotated[tuple[MetricName, ...], BeforeValidator(_several)] = Field(
+    metrics: Annotated[tuple[MetricName, ...], BeforeValidator(several)] = Field(
         (), description="Record this metric each round. By default all that suit the objective."
+    )
+    holdout: float = Field(
+        0.0,
+        ge=0,
+        lt=1,
+        description="Validate on this share of the customers, and train on the rest.",
     )
     early_stopping_rounds: int = Field(
         0, ge=0, description="Stop after this many rounds with no gain in validation. 0: never."
@@ -144,6 +160,7 @@ class Scoring(Backtest):
 
     raw: bool = Field(False, description="Add the raw scores.")
     leaves: bool = Field(False, description="Add the leaf that each row reaches in each tree.")
+    explain: bool = Field(False, description="Add each column's contribution, and the top reasons.")
 
 
 class Connecting(Settings):

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from hetero_boost.checkpoint import Checkpoint
 from hetero_boost.errors import InvalidArgument, some
+from hetero_boost.holdout import held_out
 from hetero_boost.labelled import Labelled, Targets, class_weights, read_labelled
 from hetero_boost.labels import as_targets, choose_classes, infer_objective, key
 from hetero_boost.matching import Rows
@@ -19,7 +20,12 @@ from hetero_boost.model import HostRecord, Model
 from hetero_boost.objectives import Floats, make_objective
 from hetero_boost.params import MAX_ROUNDS, Params
 from hetero_boost.share import Share
-from hetero_boost.table import choose_columns, require_frame, warn_of_id_like_columns
+from hetero_boost.table import (
+    choose_columns,
+    require_frame,
+    warn_of_id_like_columns,
+    with_categories,
+)
 
 GradientFunction = Callable[[Floats, Floats], tuple[ArrayLike, ArrayLike]]
 Validation = tuple[pd.DataFrame, ArrayLike] | tuple[pd.DataFrame, ArrayLike, ArrayLike | None]
@@ -65,6 +71,8 @@ def make_plan(
     if warm_start and refit:
         raise InvalidArgument("give either warm_start or refit, not both")
     parent, params = warm_start or refit, params or Params()
+    if params.holdout and validation is not None:
+        raise InvalidArgument("give either a validation table or a holdout, not both")
     if resumed:  # to resume is to warm-start from the checkpoint, with the plan it had
         parent = warm_start = resumed.model
         params = _unchanged(params, parent.params)
@@ -74,8 +82,10 @@ def make_plan(
         raise InvalidArgument("this model was trained with its own gradients; give them again")
     if refit and refit.custom_gradients and gradients is None:
         warnings.warn("the model had its own gradients, and this refit has not", stacklevel=3)
-    if params.early_stopping_rounds and validation is None:
-        raise InvalidArgument("early_stopping_rounds: needs a validation table; 0 turns it off")
+    if params.early_stopping_rounds and validation is None and not params.holdout:
+        raise InvalidArgument(
+            "early_stopping_rounds: needs a validation table or a holdout; 0 turns it off"
+        )
 
     known = parent.share.columns if parent else ()
     columns = choose_columns(X, params, known, afresh=not warm_start)
@@ -88,6 +98,9 @@ def make_plan(
         if both:
             text = f"{both:,} ids are in both the training and the validation table"
             warnings.warn(f"{text}, which may flatter the validation metrics", stacklevel=3)
+    elif params.holdout:
+        held = held_out(tables[0].ids, params.holdout, params.seed)
+        tables = [tables[0].only(~held), tables[0].only(held)]
 
     objective = params.objective or infer_objective(tables[0].labels)
     params = params.model_copy(update={"objective": objective})
@@ -194,7 +207,10 @@ def first_model(plan: Plan, rows: Rows) -> Model:
         class_weights=class_weights(params, classes, y, train.weight[rows]),
         start_scores=kept.start_scores if kept else [],
         hosts=kept.hosts if kept else [],
-        share=Share(columns=list(train.table.columns), splits=kept.share.splits if kept else []),
+        share=Share(
+            columns=with_categories(train.table.take(rows)),
+            splits=kept.share.splits if kept else [],
+        ),
         trees=kept.trees if kept else [],
         origins=kept.origins if kept else [],
         bands=[],

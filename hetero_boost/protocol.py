@@ -4,12 +4,13 @@ from hetero_boost import messages_pb2 as messages
 from hetero_transfer.channel import Variable
 from hetero_transfer.wire_pb2 import Array
 
-VERSION = 1
+VERSION = 2
 MAIN, VALIDATION = 0, 1  # a job's tables, as tags
 
 OPEN = Variable("open", "guest", messages.Open)
 CONSENT = Variable("consent", "host", messages.Consent)
 RELEASED = Variable("released", "host", messages.Number)  # in place of consent
+PUBLISHED = Variable("published", "host", messages.Published)  # in training, after matching
 
 # Tagged (table).
 ID_OFFER = Variable("id_offer", "guest", messages.IdOffer)

@@ -44,6 +44,11 @@ class Scorer:
         if self.rounds == model.rounds:
             cache.put(self._key, Scored(self.rounds, model.digest(self.rounds), self.scores.copy()))
 
+    def rewind(self, model: Model) -> None:
+        """To a model that has fewer rounds than these scores."""
+        self.scores[:], self.rounds = model.start_scores, 0
+        self.advance(model, model.rounds)
+
     def advance(self, model: Model, rounds: int, leaves: NDArray[np.int16] | None = None) -> None:
         remote = {
             party: RemoteRouter(self._job.channels[host.name], self._which, self.rounds)

@@ -25,6 +25,7 @@ class Column(Record):
     kind: Kind
     monotone: Literal[-1, 0, 1] = 0
     retired: bool = False  # dropped by a refit; its place is not given to another
+    categories: tuple[str, ...] | None = None  # those seen in training, unless very many
 
 
 class Split(Record):

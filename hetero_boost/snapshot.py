@@ -10,22 +10,25 @@ import pyarrow as pa
 from hetero_boost.cells import as_str
 from hetero_boost.ids import read_ids
 from hetero_boost.matching import BlindedList
-from hetero_boost.params import ColumnRules
+from hetero_boost.params import ColumnRules, HostRules
+from hetero_boost.published import check_published
 from hetero_boost.table import require_frame
 
 
 class Snapshot:
-    def __init__(self, frame: pd.DataFrame, rules: ColumnRules, key: bytes) -> None:
+    def __init__(self, frame: pd.DataFrame, rules: HostRules, key: bytes) -> None:
         require_frame(frame)
+        check_published(rules, frame.columns)
         ids = read_ids(frame.index)
         self.frame, self.rules = frame.copy(deep=False), rules  # pandas copies on write
         self.id_columns = [str(name) for name in frame.index.names if name is not None]
         self.blinded: dict[str, BlindedList] = defaultdict(lambda: BlindedList(ids))  # by guest
 
         # Keyed, or the guest could test guesses at the table. Row order does not count.
-        digest = hmac.new(
-            key, ids.digest + rules.model_dump_json(exclude_defaults=True).encode(), "sha256"
+        learned = rules.model_dump_json(
+            include=set(ColumnRules.model_fields), exclude_defaults=True
         )
+        digest = hmac.new(key, ids.digest + learned.encode(), "sha256")
         for name, column in frame.items():
             digest.update(repr((name, str(column.dtype))).encode())
             if isinstance(column.dtype, np.dtype) and column.dtype != object:

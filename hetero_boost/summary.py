@@ -1,6 +1,7 @@
 """What a training job reports about its model."""
 
 from collections import Counter
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,12 @@ from hetero_boost.labelled import Labelled
 from hetero_boost.labels import Labels
 from hetero_boost.matching import Rows
 from hetero_boost.model import Model
+from hetero_boost.published import Wording, Wordings
 
 
-def summarise(model: Model, end: Checkpoint, train: Labelled, rows: Rows) -> dict[str, Any]:
+def summarise(
+    model: Model, end: Checkpoint, train: Labelled, rows: Rows, published: Wordings
+) -> dict[str, Any]:
     trained, verdict = end.history[1:], end.verdict
     unmatched = np.delete(np.arange(train.table.rows), rows)
     return {
@@ -30,7 +34,7 @@ def summarise(model: Model, end: Checkpoint, train: Labelled, rows: Rows) -> dic
         },
         "best_round": verdict.best,
         "stop_reason": verdict.reason,
-        "importance": importance(model),
+        "importance": importance(model, published),
         "labels": {
             "matched": _profile(model, train.labels.take(rows)),
             "unmatched": _profile(model, train.labels.take(unmatched)),
@@ -38,7 +42,7 @@ def summarise(model: Model, end: Checkpoint, train: Labelled, rows: Rows) -> dic
     }
 
 
-def importance(model: Model) -> list[dict[str, Any]]:
+def importance(model: Model, published: Wordings) -> list[dict[str, Any]]:
     """Total gain and number of splits per column, best first. A host's columns are HOST.N."""
     gains: dict[tuple[int, int], float] = {}
     splits: Counter[tuple[int, int]] = Counter()
@@ -53,6 +57,11 @@ def importance(model: Model) -> list[dict[str, Any]]:
             "column": f"{parties[party]}.{column}" if party else model.share.columns[column].name,
             "gain": gain,
             "splits": splits[party, column],
+        }
+        | {
+            k: v
+            for k, v in asdict(published.get(parties[party], {}).get(column, Wording())).items()
+            if v
         }
         for (party, column), gain in sorted(gains.items(), key=lambda entry: -entry[1])
     ]

@@ -16,6 +16,7 @@ from hetero_boost.params import MAX_COLUMNS, ColumnRules
 from hetero_boost.share import Column
 
 _LARGEST = np.finfo(np.float32).max  # infinity counts as this
+_MOST_CATEGORIES = 10_000
 _STRAY = "correct it, list it as --missing, or train the column as --categorical"
 
 
@@ -95,11 +96,16 @@ def choose_columns(
     if len(names) - len(ignored) > MAX_COLUMNS:
         problem = f"table has over {MAX_COLUMNS:,} columns"
         raise DataError(f"the {problem}", f"its {problem}")
-    found = {c.name: c.model_copy(update={"retired": True}) for c in known}
+    found = {c.name: c.model_copy(update={"retired": True, "categories": None}) for c in known}
     for place, name in enumerate(names):
         if place not in ignored:
             kind = "category" if place in categorical else cells.kind_of(_cells(frame, place))
-            found[name] = Column(name=name, kind=kind, monotone=monotone.get(place, 0))
+            found[name] = Column(
+                name=name,
+                kind=kind,
+                monotone=monotone.get(place, 0),
+                categories=() if kind == "category" else None,
+            )
     return _checked(list(found.values()))
 
 
@@ -149,6 +155,35 @@ def warn_of_id_like_columns(table: Table) -> None:
                 f"{table.rows:,} rows, like an id; consider ignoring it",
                 stacklevel=2,
             )
+
+
+def with_categories(table: Table) -> list[Column]:
+    """The table's columns, having now also seen the categories in these rows."""
+    columns = list(table.columns)
+    for place, column in enumerate(columns):
+        if column.categories is not None:
+            seen = tuple(sorted({*column.categories, *_category_counts(table.values[place])}))
+            known = seen if len(seen) <= _MOST_CATEGORIES else None
+            columns[place] = column.model_copy(update={"categories": known})
+    return columns
+
+
+def warn_of_unseen_categories(table: Table) -> None:
+    for place, column in enumerate(table.columns):
+        if column.categories is not None:
+            counts = _category_counts(table.values[place])
+            if unseen := sorted(counts.keys() - set(column.categories)):
+                warnings.warn(
+                    f"column {column.name!r} has categories that training never saw in "
+                    f"{sum(counts[name] for name in unseen):,} rows ({some(unseen)}); "
+                    "they count as missing",
+                    stacklevel=2,
+                )
+
+
+def _category_counts(values: Any) -> dict[str, int]:
+    counts = values.value_counts()
+    return dict(counts[counts > 0].items())
 
 
 def _cells(frame: pd.DataFrame, place: int) -> "pd.Series[Any]":

@@ -21,16 +21,23 @@ from hetero_pipelines.commands.options import (
     AbortOptions,
     CertsOptions,
     CheckOptions,
+    ExportOptions,
     HistoryOptions,
     HostOptions,
+    InspectOptions,
     JobOptions,
     LabelOptions,
+    ModelOptions,
     PredictOptions,
+    ReportOptions,
     ServeOptions,
+    SplitOptions,
+    StoredOptions,
+    TableOptions,
     TrainOptions,
     VersionOptions,
 )
-from hetero_pipelines.tables.settings import Reading
+from hetero_pipelines.tables.settings import Locating, Reading
 
 EXIT_CODES = {
     "success": 0,
@@ -63,6 +70,26 @@ COMMANDS: dict[str, tuple[str, str, list[type[Settings]]]] = {
         "Back-test a version on labelled rows.",
         [*_JOB, LabelOptions, VersionOptions, Backtest],
     ),
+    "report": (
+        "report:run",
+        "Write a version's report, as one HTML page.",
+        [ModelOptions, StoredOptions, ReportOptions],
+    ),
+    "export": (
+        "export:run",
+        "Join all parties' shares into an XGBoost model.",
+        [ModelOptions, StoredOptions, ExportOptions],
+    ),
+    "inspect": (
+        "inspect:run",
+        "Show how a table will be read.",
+        [TableOptions, Reading, InspectOptions],
+    ),
+    "split": (
+        "split:run",
+        "Cut one table into party files, for a trial.",
+        [TableOptions, Locating, SplitOptions],
+    ),
     "certs": ("certs:run", "Make our key, trust another party's, list both.", [CertsOptions]),
     "serve-host": ("serve:run", "Serve datasets to guests, as FILE says.", [ServeOptions]),
     "check": (
@@ -82,7 +109,7 @@ _CONFIGURABLE = ("train", "predict", "evaluate", "check")
 
 def _command(name: str, function: str, help: str, kinds: list[type[Settings]]) -> click.Command:
     def run(values: dict[str, Any]) -> object:
-        given = {key: value for key, value in values.items() if value not in (None, ())}
+        given = {k.rstrip("_"): value for k, value in values.items() if value not in (None, ())}
         if "config" in given:  # `check` takes the file of the training job that it checks
             known = kinds + COMMANDS["train"][2] if name == "check" else kinds
             given = flags.read_config(Path(given["config"]), known) | given

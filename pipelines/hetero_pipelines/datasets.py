@@ -7,8 +7,9 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from hetero_boost.errors import DataError
-from hetero_boost.params import ColumnRules
+from hetero_boost.params import HostRules
 from hetero_boost.snapshot import Snapshot
+from hetero_pipelines.tables.id_spelling import normalise
 from hetero_pipelines.tables.reader import read_table
 from hetero_pipelines.tables.settings import Dataset
 from hetero_pipelines.tables.sql import read_query
@@ -19,7 +20,7 @@ class Source:
 
     def __init__(self, dataset: Dataset, folder: Path, key: bytes) -> None:
         self._dataset, self._folder, self._key = dataset, folder, key
-        self._rules = ColumnRules(**dataset.model_dump(include=set(ColumnRules.model_fields)))
+        self._rules = HostRules(**dataset.model_dump(include=set(HostRules.model_fields)))
         self._latest: Snapshot | None = None
         self._read_as: object = None
         self._expires = 0.0
@@ -57,8 +58,10 @@ class Source:
     def _read(self, dataset: Dataset, stamp: object) -> Snapshot:
         verbatim = dataset.categorical + dataset.ignore
         if dataset.path is None:
-            return Snapshot(read_query(dataset, verbatim), self._rules, self._key)
-        frame = read_table(self._folder / dataset.path, dataset, verbatim)
+            frame = read_query(dataset, verbatim)
+        else:
+            frame = read_table(self._folder / dataset.path, dataset, verbatim)
+        frame.index = normalise(frame.index, dataset.normalise_ids)
         if self._stamp() != stamp:
             problem = "was being written while it was read; try again"
             raise DataError(f"{dataset.path} {problem}", f"its table {problem}")

@@ -12,9 +12,13 @@ import sys
 import threading
 import traceback
 import warnings
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+_LAST_WORDS_SECONDS = 0.3
+_jobs: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
 
 def _serve(orders: dict[str, Any]) -> None:
@@ -58,10 +62,12 @@ def _serve(orders: dict[str, Any]) -> None:
             traceback.print_exception(error)
 
     def run_job(channel: Channel, caller: object) -> None:
+        _jobs.add(threading.current_thread())
         with contextlib.suppress(Exception):
             HostJob(channel).run(lambda request: offer(), report)
 
     warnings.showwarning = say  # type: ignore[assignment]
+    warnings.filterwarnings("always", category=UserWarning)
     _server = Server(orders["socket"], run_job, None, orders["timeout"], orders["patience"])
     print("ready", flush=True)
     os.dup2(2, 1)  # what callbacks print must not fill the pipe
@@ -72,6 +78,8 @@ def _exit_with_guest(clean_up: Callable[[], None]) -> None:
     while os.read(0, 1024):
         pass
     clean_up()
+    for job in list(_jobs):  # it may have something to say of why it ended
+        job.join(_LAST_WORDS_SECONDS)
     os._exit(0)
 
 

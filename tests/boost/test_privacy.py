@@ -23,6 +23,7 @@ ALLOWED = {
     "open": "protocol job_id task model_id share_id training",
     "released": "value",
     "consent": "fingerprints",
+    "published": "",
     "id_offer": "count whole_set",
     "id_reply": "count whole_set own_whole_set",
     "same_ids": "value",

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import rich.progress
 from rich.console import Console
@@ -18,6 +18,15 @@ def say(text: object) -> None:
 
 def describe_metrics(metrics: Mapping[str, float | None]) -> str:
     return ", ".join(f"{name} {value:.5g}" for name, value in metrics.items() if value is not None)
+
+
+def tabulate(rows: Sequence[Mapping[str, object]], names: Sequence[str]) -> str:
+    lines = [list(names)]
+    for row in rows:
+        cells = ["" if row.get(name) is None else str(row[name]) for name in names]
+        lines.append(["".join(c if c.isprintable() else " " for c in cell) for cell in cells])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
 class ProgressBar(Callback):

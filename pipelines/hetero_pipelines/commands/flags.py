@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.params import Settings
-from hetero_pipelines.commands.options import POSITIONAL, HostOptions
+from hetero_pipelines.commands.options import OR_FLAG, POSITIONAL, HostOptions
 from hetero_pipelines.settings_file import read_toml
 
 _METAVARS = {int: "N", float: "X", Path: "PATH"}
@@ -42,7 +42,9 @@ def options(kind: type[Settings]) -> list[click.Parameter]:
     for name, field in kind.model_fields.items():
         text = field.description or ""
         if POSITIONAL in field.metadata:
-            made.append(click.Argument([name], required=field.is_required()))
+            either = OR_FLAG in field.metadata
+            made.append(click.Argument([name], required=field.is_required() and not either))
+            made += [click.Option([flag(name), f"{name}_"], hidden=True)] * either
             continue
         if field.annotation is bool:
             made.append(click.Option([flag(name)], is_flag=True, default=None, help=text))

@@ -11,10 +11,11 @@ from hetero_boost.errors import InvalidArgument
 from hetero_boost.model import Model
 from hetero_boost.table import find_columns
 from hetero_pipelines.commands.options import LabelOptions
+from hetero_pipelines.tables.id_spelling import normalise
 from hetero_pipelines.tables.reader import read_table
 from hetero_pipelines.tables.settings import Reading
 
-_REMEMBERED = {"missing", "decimal", "date_order"}
+_REMEMBERED = {"missing", "decimal", "date_order", "normalise_ids"}
 _SEEN = "decimal_seen"
 
 
@@ -27,6 +28,12 @@ class Inputs:
     verbatim: Sequence[str] = ()
 
     def table(self, path: Path, label: str | None = None) -> pd.DataFrame:
+        frame = self.as_written(path, label)
+        frame.index = normalise(frame.index, self.options.normalise_ids)
+        return frame
+
+    def as_written(self, path: Path, label: str | None = None) -> pd.DataFrame:
+        """With its ids as they came."""
         ids = self.reading.id or tuple(self.model.id_columns if self.model else ())
         if not ids:
             raise InvalidArgument("--id is required")

@@ -43,7 +43,7 @@ class ManagedJob:
         validation: Mapping[str, str] | None = None,
     ) -> Iterator[Guest]:
         """A local host's file is read with the guest's options, unless it has a settings file."""
-        reading = reading.model_copy(update={"id": hosts.host_id})
+        reading = reading.model_copy(update={"id": hosts.host_id, "sheet": None})
         folders = hosts.certs, self._options.model
         with open_hosts(
             hosts.host, validation or {}, *folders, reading, hosts.workers, connecting

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from hetero_boost.params import Names, Settings
+from hetero_boost.params import ColumnRules, Names, Settings
 
 
 def _by_host(value: Any) -> Any:
@@ -20,8 +20,10 @@ def _by_host(value: Any) -> Any:
     return sources
 
 
-POSITIONAL = "positional"
+POSITIONAL, OR_FLAG = "positional", "or a flag"
 Sources = Annotated[dict[str, str], BeforeValidator(_by_host)]
+_MODEL_VERSION: Any = Field(None, ge=1, description="By default the current version.")
+_CATEGORICAL: Any = ColumnRules.model_fields["categorical"]
 
 
 class JobOptions(Settings):
@@ -55,12 +57,12 @@ class TrainOptions(Settings):
 
 
 class VersionOptions(Settings):
-    model_version: int | None = Field(None, ge=1, description="By default the current version.")
+    model_version: int | None = _MODEL_VERSION
     cache: Path | None = Field(None, description="Keep raw scores here, and add only new rounds.")
 
 
 class PredictOptions(Settings):
-    out: Path = Field(description="Where to write the scores, as CSV.")
+    out: Path = Field(description="Where to write the scores: .csv, .tsv or .parquet.")
 
 
 class CheckOptions(Settings):
@@ -88,3 +90,38 @@ class AbortOptions(Settings):
     release: bool = Field(
         False, description="End all our jobs at each --host, and free their snapshots."
     )
+
+
+class ModelOptions(Settings):
+    model: Annotated[Path, POSITIONAL, OR_FLAG] = Field(description="The model's directory.")
+
+
+class StoredOptions(Settings):
+    model_version: int | None = _MODEL_VERSION
+
+
+class ReportOptions(Settings):
+    out: Path | None = Field(None, description="The page to write. By default MODEL/report.html.")
+
+
+class ExportOptions(Settings):
+    out: Path | None = Field(None, description="The file to write. By default MODEL/xgboost.json.")
+    share: Sources = Field({}, description="NAME=FILE: the share that this host has handed over.")
+
+
+class TableOptions(Settings):
+    file: Annotated[Path, POSITIONAL] = Field(description="The table.")
+    label: str | None = Field(None, description="The column of labels.")
+
+
+class InspectOptions(Settings):
+    categorical: Names = _CATEGORICAL
+
+
+class SplitOptions(Settings):
+    out: Path = Field(Path(), description="The directory for the parties' files.")
+    hosts: int = Field(1, ge=1, le=64, description="How many hosts share the columns.")
+    guest_column: Names = Field((), description="The guest keeps this. By default they take turns.")
+    overlap: float = Field(1, gt=0, le=1, description="The share of the rows that each host knows.")
+    test: float = Field(0, ge=0, lt=1, description="The share of the guest's rows for test.csv.")
+    seed: int = Field(0, ge=0, description="Chooses those rows.")

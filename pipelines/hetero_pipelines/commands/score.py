@@ -1,6 +1,5 @@
 """hetero-boost predict, and hetero-boost evaluate"""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +16,10 @@ from hetero_pipelines.commands.options import (
     PredictOptions,
     VersionOptions,
 )
+from hetero_pipelines.commands.targets import check_target
 from hetero_pipelines.model_store import load
 from hetero_pipelines.score_cache import ScoreCache
-from hetero_pipelines.settings_file import read_toml
+from hetero_pipelines.tables.id_spelling import normalise
 from hetero_pipelines.tables.settings import Reading
 from hetero_pipelines.tables.writer import write_scores
 
@@ -33,13 +33,17 @@ def predict(
     version: VersionOptions,
     how: Scoring,
 ) -> dict[str, Any]:
-    _check_target(options.out, [job.data, *map(Path, hosts.host.values())])
+    if options.out.suffix.lower() in (".xlsx", ".xls", ".gz"):
+        raise InvalidArgument("--out: scores are written as .csv, .tsv or .parquet")
+    check_target(options.out, [job.data, *map(Path, hosts.host.values())], job.model)
     with ManagedJob("predict", job) as managed:
         model = load(job.model, version.model_version)
         inputs = Inputs(reading, model)
-        X = inputs.table(job.data)
+        X = inputs.as_written(job.data)
+        written, X.index = X.index, normalise(X.index, inputs.options.normalise_ids)
         with managed.guest(hosts, connecting, inputs.options) as guest:
             scores = _cached(guest, version).predict(model, X, **how.model_dump())
+        scores.index = written
         write_scores(scores, options.out)
     summary = {str(key): value for key, value in scores.attrs.items()}
     say(f"Wrote {len(scores):,} rows to {options.out}, by version {model.version}.")
@@ -70,16 +74,6 @@ def evaluate(
     if summary["psi"] is not None:
         say(f"Drift of the scores since training (PSI): {summary['psi']:.3f}")
     return summary
-
-
-def _check_target(out: Path, tables: list[Path]) -> None:
-    for settings in [path for path in tables if path.suffix.lower() == ".toml" and path.is_file()]:
-        tables.append(settings.parent / str(read_toml(settings).get("path")))
-    if (out.exists() and not out.is_file()) or out.resolve() in map(Path.resolve, tables):
-        raise InvalidArgument(f"--out: {out} is one of the input tables, or not a regular file")
-    folder = next(parent for parent in out.resolve().parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise InvalidArgument(f"--out: cannot write in {folder}")
 
 
 def _cached(guest: Guest, version: VersionOptions) -> Guest:

@@ -123,6 +123,8 @@ def _parent(store: ModelStore, options: TrainOptions) -> Model | None:
 def _describe(model: Model, job: JobOptions) -> None:
     summary = model.summary
     say(f"Matched {summary['rows']:,} of {summary['input_rows']:,} rows.")
+    if (held := summary.get("assessment")) and held["table"] == "validation":
+        say(f"Validated on {held['rows']:,} of {held['input_rows']:,} other rows.")
     if summary["labels"]["unmatched"]["rows"]:
         for rows, profile in summary["labels"].items():
             facts = profile.get("shares") or {"mean": profile["mean"]}
@@ -134,6 +136,12 @@ def _describe(model: Model, job: JobOptions) -> None:
                 f"  {table}: "
                 + describe_metrics({n: values[kept] for n, values in history.items()})
             )
+    if gain := summary.get("gain"):
+        say(
+            f"  held-out {gain['metric']}: {gain['joint']:.4g} with the hosts and "
+            f"{gain['guest_alone']:.4g} alone, a gain of {gain['gain']:.3g} "
+            f"(95% interval {gain['low']:.3g} to {gain['high']:.3g})"
+        )
     why = "" if summary["stop_reason"] == "rounds" else f" (stopped: {summary['stop_reason']})"
     say(
         f"Wrote version {model.version} to {job.model}: up to round {model.rounds}{why}, "

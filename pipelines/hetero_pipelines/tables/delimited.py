@@ -2,7 +2,9 @@
 
 import codecs
 import collections
+import contextlib
 import csv
+import gzip
 import io
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,21 +15,26 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hetero_boost.errors import DataError
+from hetero_boost.params import MAX_ROWS
+from hetero_pipelines.tables import limits
+from hetero_pipelines.tables.header import find_header
 
 _HEAD_BYTES = 1 << 20
-_HEAD_ROWS = 50
+_CHUNK_BYTES = 1 << 24
 
 
 def read_delimited(path: Path, ids: Sequence[str], encoding: str) -> Any:
     try:
-        with pa.input_stream(path) as stream:
+        with _open(path) as stream:
             head = codecs.getincrementaldecoder(encoding)().decode(stream.read(_HEAD_BYTES))
         if "\0" in head:
             raise UnicodeError
         separator, lines, names = _header(head.removeprefix("\ufeff"), ids)
+        limits.require_shape(0, len(names))
+        _require_size(path)
         places = [str(place) for place in range(len(names))]
         table = pyarrow.csv.read_csv(
-            path,
+            _open(path),
             pyarrow.csv.ReadOptions(
                 skip_rows=lines, column_names=places, encoding=encoding, block_size=1 << 22
             ),
@@ -41,6 +48,8 @@ def read_delimited(path: Path, ids: Sequence[str], encoding: str) -> Any:
         if len(table) and set(table.columns[-1][-1].as_py()) & set("\r\n"):
             _require_closed_quotes(path, encoding, separator, len(table))
     except (UnicodeError, csv.Error, pa.ArrowInvalid) as error:
+        if "straddl" in str(error):
+            raise limits.long_cell() from None
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
             problem = f"it is not {encoding} text; say what it is with --encoding"
         elif "Empty CSV" in str(error) or "Could not skip" in str(error):
@@ -54,9 +63,29 @@ def read_delimited(path: Path, ids: Sequence[str], encoding: str) -> Any:
     return pa.table(columns, names=names)
 
 
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _open(path: Path) -> Any:
+    return pa.input_stream(path, compression="gzip" if _is_gzipped(path) else None)
+
+
+def _require_size(path: Path) -> None:
+    size, unpacked, lines = path.stat().st_size, 0, 0
+    limits.require_size(size, size)
+    if _is_gzipped(path) or size > 2 * MAX_ROWS:  # a smaller file cannot have too many rows
+        with path.open("rb") as file:
+            stream = gzip.GzipFile(fileobj=file) if _is_gzipped(path) else file
+            while chunk := stream.read(_CHUNK_BYTES):
+                unpacked, lines = unpacked + len(chunk), lines + chunk.count(b"\n")
+                limits.require_size(file.tell(), unpacked)
+                limits.require_shape(lines - 1, 0)
+
+
 def _require_closed_quotes(path: Path, encoding: str, separator: str, last_row: int) -> None:
     """Arrow lets a quote that is never closed swallow the rest of the file."""
-    with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as text:
+    with io.TextIOWrapper(_open(path), encoding, newline="") as text:
         try:
             collections.deque(csv.reader(text, delimiter=separator, strict=True), maxlen=0)
         except csv.Error:
@@ -64,27 +93,20 @@ def _require_closed_quotes(path: Path, encoding: str, separator: str, last_row: 
 
 
 def _header(head: str, ids: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The separator, the lines up to the header's end, and the header.
+    """The separator, the lines up to the header's end, and the header."""
 
-    The header is the row that names the id columns. That settles what a sniffer can only guess.
-    """
-    wanted = {name.strip().casefold() for name in ids}
-    found = []
+    def rows(separator: str) -> Any:
+        return csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
+
+    headers = {}
     for separator in ",;\t|":
-        rows = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
-        try:
-            for _, row in zip(range(_HEAD_ROWS), rows, strict=False):
-                names = [cell.strip() for cell in row]
-                has_ids = bool(wanted) and wanted <= {name.casefold() for name in names}
-                if any(
-                    names
-                ):  # an index that pandas saved has no name, so the first is not counted
-                    width = sum(map(bool, names[1:]))
-                    found.append(((has_ids, width), separator, rows.line_num, names))
-                    if has_ids:
-                        break
-        except csv.Error:  # with this separator, a cell is too long
-            continue
-    if not found:
-        raise csv.Error("it is empty, or its first line is too long")
-    return max(found, key=lambda entry: entry[0])[1:]
+        with contextlib.suppress(csv.Error):  # with this separator, a cell is too long
+            if header := find_header(rows(separator), ids):
+                headers[separator] = header
+    if not headers:
+        raise limits.long_cell() if head.strip(" \t\r\n,;|") else csv.Error("it is empty")
+    separator = max(headers, key=headers.__getitem__)
+    reader = rows(separator)
+    for _ in range(headers[separator].row + 1):
+        next(reader)
+    return separator, reader.line_num, headers[separator].names

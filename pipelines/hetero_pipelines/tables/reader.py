@@ -6,7 +6,9 @@ it had in training, whatever this file looks like.
 
 import functools
 import warnings
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,25 +19,46 @@ import pyarrow.compute as pc
 from hetero_boost.errors import DataError
 from hetero_boost.labels import MOST_LIKELY_CLASSES
 from hetero_boost.table import find_columns
+from hetero_pipelines.tables import limits
 from hetero_pipelines.tables.dates import read_dates
 from hetero_pipelines.tables.delimited import read_delimited
 from hetero_pipelines.tables.numbers import respell_numbers
-from hetero_pipelines.tables.settings import Reading
+from hetero_pipelines.tables.parquet import read_parquet
+from hetero_pipelines.tables.settings import Locating, Reading
+from hetero_pipelines.tables.workbook import read_workbook
 
 
 def read_table(
     path: Path, reading: Reading, verbatim: Sequence[str] = (), label: str | None = None
 ) -> pd.DataFrame:
     """Indexed by id. With no id columns given, the first column is the id."""
+    with blaming(path):
+        return as_frame(read_cells(path, reading, reading.id), reading, verbatim, label)
+
+
+def read_cells(path: Path, reading: Locating, known: Sequence[str]) -> Any:
+    """An Arrow table of the cells as they were saved. The header has the `known` names."""
+    suffix = path.suffix.lower()
+    if suffix in (".parquet", ".pq"):
+        table = read_parquet(path)
+    elif suffix in (".xlsx", ".xlsm"):
+        table = read_workbook(path, known, reading.sheet)
+    elif suffix in (".xls", ".ods", ".zip", ".bz2", ".xz", ".zst"):
+        problem = f"{suffix} files are not read; save it as CSV, xlsx or Parquet"
+        raise DataError(problem, "its table cannot be read")
+    else:
+        table = read_delimited(path, known, reading.encoding)
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        if _is_text(cells):
+            limits.require_short_cells(name, cells)
+    return _without_empty_rows(table)
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
     try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
-            frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
-            table = pa.Table.from_pandas(frame, preserve_index=False)
-        else:
-            table = read_delimited(path, reading.id, reading.encoding)
-        return as_frame(table, reading, verbatim, label)
-    except (OSError, pa.ArrowInvalid) as error:
+        yield
+    except (OSError, EOFError, zlib.error, pa.ArrowInvalid) as error:
         problem = "there is no such file" if isinstance(error, FileNotFoundError) else error
         raise DataError(f"{path}: {problem}", "its table cannot be read") from None
     except DataError as error:
@@ -46,7 +69,6 @@ def as_frame(
     table: Any, reading: Reading, verbatim: Sequence[str] = (), label: str | None = None
 ) -> pd.DataFrame:
     """From an Arrow table. `verbatim` names columns of categories, which keep their spelling."""
-    table = _without_empty_rows(table)
     # pandas saves an unnamed index as a first column with no name.
     first_is_id = not any(reading.id)
     named = [p for p, name in enumerate(table.column_names) if name or (first_is_id and not p)]

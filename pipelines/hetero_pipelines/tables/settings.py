@@ -1,22 +1,18 @@
 """How a party's table is read."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from hetero_boost.params import ColumnRules, Names, Settings
+from hetero_boost.params import HostRules, Names, Settings, several
 
 
-class Reading(Settings):
+class Locating(Settings):
+    """What it takes to find the cells."""
+
     id: Names = Field((), description="An id column. Repeat it for ids of several parts.")
     encoding: str = Field("utf-8", description="The text encoding, such as cp1252 or utf-16.")
-    missing: Names = Field((), description="A further spelling of a missing value, such as ?.")
-    decimal: Literal[".", ","] | None = Field(
-        None, description="The decimal mark, where the table itself leaves it open."
-    )
-    date_order: Literal["dmy", "mdy"] | None = Field(
-        None, description="Day or month first, where the table itself leaves it open."
-    )
+    sheet: str | None = Field(None, description="An xlsx file's sheet, if several have the ids.")
 
     @field_validator("encoding")
     @classmethod
@@ -28,10 +24,25 @@ class Reading(Settings):
         return encoding
 
 
-class Dataset(Reading, ColumnRules):
+class Reading(Locating):
+    """That, and what they mean."""
+
+    normalise_ids: Annotated[
+        tuple[Literal["case", "zeros", "decimals", "punctuation"], ...], BeforeValidator(several)
+    ] = Field((), description="Match ids without their case, leading zeros, .0 or punctuation.")
+    missing: Names = Field((), description="A further spelling of a missing value, such as ?.")
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark, where the table itself leaves it open."
+    )
+    date_order: Literal["dmy", "mdy"] | None = Field(
+        None, description="Day or month first, where the table itself leaves it open."
+    )
+
+
+class Dataset(Reading, HostRules):
     """A host's table, with what the host says about it."""
 
-    path: str | None = Field(None, description="A CSV or Parquet file, relative to this file.")
+    path: str | None = Field(None, description="A table's file, relative to this file.")
     query: str | None = Field(None, description="In place of a path: a SQL query.")
     url: str | None = Field(None, description="The query's database, as a SQLAlchemy URL.")
     url_env: str | None = Field(None, description="Or the environment variable that holds the URL.")

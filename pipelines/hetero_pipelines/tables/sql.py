@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hetero_boost.errors import DataError, InvalidArgument
+from hetero_pipelines.extras import extra
 from hetero_pipelines.tables.reader import as_frame
 from hetero_pipelines.tables.settings import Dataset
 
@@ -22,10 +23,8 @@ def database_url(dataset: Dataset) -> str:
 
 def read_query(dataset: Dataset, verbatim: Sequence[str]) -> pd.DataFrame:
     url = database_url(dataset)
-    try:
+    with extra("sql"):
         import sqlalchemy
-    except ImportError:
-        raise InvalidArgument("a query needs SQLAlchemy; install the extra `sql`") from None
     try:
         engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
         with engine.connect() as connection:  # never committed

@@ -1,0 +1,59 @@
+"""A party's splits as arrays, to answer many of them at once for a few rows."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from hetero_boost.share import Share
+from hetero_boost.table import Table
+from hetero_boost.tree.columns import Bits, Rows
+
+Cells = NDArray[np.float32]  # [column, row]; a category is its code, and missing is NaN
+
+
+class Sides:
+    """Gives what `LocalRouter` gives, at a cost per call that does not grow with the splits."""
+
+    def __init__(self, share: Share) -> None:
+        splits = share.splits
+        self._column = np.array([split.column for split in splits], np.intp)
+        self._missing_left = np.array([split.missing_left for split in splits], bool)[:, None]
+        thresholds = [np.inf if split.threshold is None else split.threshold for split in splits]
+        self._threshold = np.array(thresholds, np.float32)[:, None]
+        # Categories that no split lists go where missing values do, and need no code.
+        self.codes: list[dict[str, int]] = [{} for _ in share.columns]
+        listed = []
+        for place, split in enumerate(splits):
+            codes = self.codes[split.column]
+            listed += [place << 32 | codes.setdefault(c, len(codes)) for c in split.categories]
+        self._listed = np.sort([*listed, 1 << 62])
+        kinds = [share.columns[split.column].kind for split in splits]
+        self._categorical = np.flatnonzero([kind == "category" for kind in kinds])
+
+    def cells(self, table: Table, rows: slice | Rows) -> Cells:
+        count = len(range(table.rows)[rows]) if isinstance(rows, slice) else len(rows)
+        cells = np.full((len(self.codes), count), np.nan, np.float32)
+        for column in np.unique(self._column).tolist():
+            values, codes = table.values[column], self.codes[column]
+            if isinstance(values, pd.Categorical):
+                cells[column] = _coded(values, rows, codes)
+            else:
+                cells[column] = values[rows]
+        return cells
+
+    def left(self, cells: Cells) -> Bits:
+        """[split, row]"""
+        values = cells[self._column]
+        left = np.where(np.isnan(values), self._missing_left, values < self._threshold)
+        if len(own := self._categorical):
+            codes = np.nan_to_num(values[own], nan=1 << 31).astype(np.int64)
+            wanted = own[:, None] << 32 | codes
+            is_listed = self._listed[np.searchsorted(self._listed, wanted)] == wanted
+            left[own] = is_listed ^ self._missing_left[own]
+        return left
+
+
+def _coded(values: "pd.Categorical[str]", rows: slice | Rows, codes: dict[str, int]) -> Cells:
+    places, of_row = np.unique(values.codes[rows], return_inverse=True)
+    names = [values.categories[place] if place >= 0 else "" for place in places.tolist()]
+    return np.array([codes.get(name, np.nan) for name in names], np.float32)[of_row]
