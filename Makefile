@@ -50,7 +50,7 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'pip>=23.1'
 
 $(VENV)/installed: $(BUILD) | $(BIN)/python
-	$(INSTALL) -e '.[report]'
+	$(INSTALL) -e '.[report,serve]'
 	@touch $@
 
 $(VENV)/installed-test: $(BUILD) | $(BIN)/python

@@ -12,6 +12,7 @@ import breakdown
 import delay
 import grouping
 import matching
+import online
 import ours
 import peers
 import rematch
@@ -36,6 +37,7 @@ PARTS: dict[str, Callable[[], object]] = {
     "matching": matching.run,
     "rematch": rematch.run,
     "scoring": scoring.run,
+    "online": online.run,
     "delay": delay.run,
     "accuracy": accuracy.run,
 }

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hetero_boost import params
-from hetero_pipelines.cli import COMMANDS, EXIT_CODES
+from hetero_pipelines.cli import COMMANDS, CONFIGURABLE, EXIT_CODES
 from hetero_pipelines.commands import flags
 from hetero_pipelines.commands.options import POSITIONAL
 from hetero_pipelines.service.settings import GuestPolicy, ServiceSettings
@@ -51,7 +51,8 @@ def page():
     lines = ["# Settings", "", "<!-- Written by `make reference`. -->", ""]
     lines += ["Flags that name a column, a host or a metric may be repeated.", ""]
     lines += [
-        "`train`, `predict`, `evaluate` and `check` also take [`--config`](jobs.md#job-files).",
+        ", ".join(f"`{name}`" for name in CONFIGURABLE)
+        + " also take [`--config`](jobs.md#job-files).",
         "",
     ]
     for commands, rows in sections.items():

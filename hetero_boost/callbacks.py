@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Progress:
-    """Where training stands. A host's has no loss and no metrics."""
+    """Where training stands. A host's has no loss, and metrics only as the guest shares them."""
 
     round: int  # how many rounds the model has now
     start_round: int

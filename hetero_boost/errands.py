@@ -1,7 +1,7 @@
 """Short requests that go to every host at once, and that succeed or fail host by host."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -31,6 +31,18 @@ def check(hosts: Hosts, task: str, params: Params) -> dict[str, PeerFailure | No
 def release(hosts: Hosts) -> dict[str, PeerFailure | int]:
     def ask(job: Job, name: str) -> int:
         return job.dial(name, Open(task="release")).receive(protocol.RELEASED).value
+
+    return _everywhere(hosts, ask)
+
+
+def prune(
+    hosts: Hosts, model_id: str, versions: Mapping[str, list[str]]
+) -> dict[str, PeerFailure | int]:
+    """Have each host delete its shares of these versions."""
+
+    def ask(job: Job, name: str) -> int:
+        request = Open(task="prune", model_id=model_id, pruned=versions[name])
+        return job.dial(name, request).receive(protocol.RELEASED).value
 
     return _everywhere(hosts, ask)
 

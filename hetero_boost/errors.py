@@ -21,6 +21,10 @@ class DataError(ValueError):
         self.shared = shared
 
 
+class TooFewMatches(DataError):
+    """Of the table to train on or to score."""
+
+
 class Refusal(Exception):
     """A host will not do this job. The guest is told the whole message."""
 

@@ -190,6 +190,9 @@ class Fit:
         self._keep(state)
         self._job.round = state.model.rounds
         flag = StopFlag(stop=verdict.reason is not None, rounds=verdict.keep)
+        if flag.stop and self._plan.params.share_metrics:
+            for table, found in self._progress(state, verdict.keep).metrics.items():
+                flag.metrics.update({f"{table} {n}": v for n, v in found.items() if v is not None})
         self._job.each(lambda channel: channel.send(protocol.STOP_FLAG, flag, tag))
         return flag.stop
 

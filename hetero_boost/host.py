@@ -84,3 +84,6 @@ class _SharesInMemory:
 
     def commit(self, share: HostShare) -> None:
         self.versions[share.model_id, share.version_id] = share
+
+    def delete(self, model_id: str, version_id: str) -> bool:
+        return self.versions.pop((model_id, version_id), None) is not None

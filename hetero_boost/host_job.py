@@ -1,11 +1,12 @@
 """A host's side of one job. fit.py and prediction.py read the same from the guest's side."""
 
 import itertools
+import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, get_args
 
 import pandas as pd
 
@@ -16,7 +17,7 @@ from hetero_boost.clock import Clock
 from hetero_boost.errors import Refusal
 from hetero_boost.matching import Rows
 from hetero_boost.messages_pb2 import Consent, Nothing, Number, Open
-from hetero_boost.params import MAX_CLASSES
+from hetero_boost.params import MAX_CLASSES, MetricName
 from hetero_boost.policy import OPEN, Policy
 from hetero_boost.published import publish
 from hetero_boost.share import RANDOM_ID, HostShare, Share
@@ -32,6 +33,8 @@ from hetero_boost.tree.serving import ServedColumns, serve_prediction
 from hetero_boost.workers import Threads
 from hetero_transfer.channel import Channel
 
+NO_SHARE = "it has no share of this version: it has other models, or this one is gone"
+
 
 class Shares(Protocol):
     """One guest's shares at a host."""
@@ -44,6 +47,9 @@ class Shares(Protocol):
     def discard_checkpoint(self, model_id: str, version_id: str) -> None: ...
 
     def commit(self, share: HostShare) -> None: ...
+
+    def delete(self, model_id: str, version_id: str) -> bool:
+        """Whether there was such a version."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,7 @@ class HostJob:
         self.fingerprints: list[str] = []
         self.rows: int | None = None
         self.round: int | None = None
+        self.metrics: dict[str, dict[str, float]] = {}  # by table, if the guest shares them
 
     def run(
         self, offer: Callable[[Open], Offer], report: Callable[[BaseException], None] | None = None
@@ -88,11 +95,12 @@ class HostJob:
 
     def _read_request(self) -> Open:
         request = self._channel.receive(protocol.OPEN)
-        if request.protocol != protocol.VERSION:
-            raise Refusal(f"it speaks protocol version {protocol.VERSION}, not {request.protocol}")
-        self._channel.require(request.task in ("train", "predict", "release"), "an unknown task")
+        protocol.require_version(request.protocol)
+        tasks = {"train": [0, 1, 3], "predict": [0, 1, 2], "prune": [0, 1], "release": [0]}
+        self._channel.require(request.task in tasks, "an unknown task")
         ids = [request.job_id, request.model_id, request.share_id, request.training.version_id]
-        needed = {"train": [0, 1, 3], "predict": [0, 1, 2], "release": [0]}[request.task]
+        needed = {*tasks[request.task], *range(len(ids), len(ids) + len(request.pruned))}
+        ids += request.pruned
         self._channel.require(
             all(re.fullmatch(RANDOM_ID, i) for n, i in enumerate(ids) if i or n in needed),
             "an id is malformed",
@@ -102,6 +110,11 @@ class HostJob:
     def _run(self, request: Open) -> HostShare | None:
         if request.task == "release":
             self._channel.send(protocol.RELEASED, Number(value=self._offer.release()))
+            return None
+        if request.task == "prune":
+            self._offer.policy.require("train")
+            gone = [self._offer.shares.delete(request.model_id, v) for v in request.pruned]
+            self._channel.send(protocol.RELEASED, Number(value=sum(gone)))
             return None
         with self.phase("open"):
             stored, snapshots = self._consent(request)
@@ -134,9 +147,7 @@ class HostJob:
         if request.share_id and not request.check_only:
             stored = offer.shares.load(request.model_id, request.share_id)
             if stored is None and (request.task == "predict" or training.start_round):
-                raise Refusal(
-                    "it has no share of this version: it has other models, or this one is gone"
-                )
+                raise Refusal(NO_SHARE)
         if request.task == "train" and offer.shares.load(request.model_id, training.version_id):
             raise Refusal("it has that version already")
         names = [request.dataset]
@@ -188,7 +199,9 @@ class HostJob:
             )
 
         def tell(event: str, rounds: int) -> None:
-            notify(self._offer.callbacks, event, Progress(rounds, start, planned))
+            notify(
+                self._offer.callbacks, event, Progress(rounds, start, planned, None, self.metrics)
+            )
 
         for which, table in enumerate(tables):
             serve_prediction(channel, which, table, splits)
@@ -217,6 +230,9 @@ class HostJob:
         channel.require(flag.rounds <= round, "it keeps rounds that were never trained")
         for validation in tables if flag.rounds < round else ():  # as the kept rounds score it
             serve_prediction(channel, protocol.VALIDATION, validation, splits)
+        for table_name, name in itertools.product(("train", "validation"), get_args(MetricName)):
+            if math.isfinite(value := flag.metrics.get(f"{table_name} {name}", math.nan)):
+                self.metrics.setdefault(table_name, {})[name] = value
         tell("train_end", flag.rounds)
         channel.receive(protocol.COMMIT)
         shares.commit(kept := share(flag.rounds))

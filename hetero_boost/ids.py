@@ -34,7 +34,7 @@ class Ids:
 
     def parts(self, places: slice = slice(None)) -> list[list[str]]:
         """Some of the distinct ids, decoded."""
-        return [_decode(key) for key in self.keys[places].tolist()]
+        return [decode(key) for key in self.keys[places].tolist()]
 
 
 def read_ids(index: "pd.Index[Any]", *, repeats: bool = False) -> Ids:
@@ -64,16 +64,20 @@ def read_ids(index: "pd.Index[Any]", *, repeats: bool = False) -> Ids:
 
 
 def _encode(level: "pd.Index[Any]") -> NDArray[np.object_]:
-    """Trimmed NFC text in UTF-8 behind its length, or nothing for a blank."""
     keys = np.empty(len(level), object)
-    texts = [_text(value).encode(errors="surrogatepass") for value in level.tolist()]
-    keys[:] = [text and len(text).to_bytes(4) + text for text in texts]
+    keys[:] = list(map(encode_part, level.tolist()))
     return keys
 
 
-def _decode(key: bytes) -> list[str]:
+def encode_part(value: object) -> bytes:
+    """Trimmed NFC text in UTF-8 behind its length, or nothing for a blank."""
+    text = _text(value).encode(errors="surrogatepass")
+    return text and len(text).to_bytes(4) + text
+
+
+def decode(key: bytes) -> list[str]:
     end = 4 + int.from_bytes(key[:4])
-    return [key[4:end].decode(errors="surrogatepass"), *_decode(key[end:])] if key else []
+    return [key[4:end].decode(errors="surrogatepass"), *decode(key[end:])] if key else []
 
 
 def _text(value: Any) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 
 from hetero_boost import matching, outcomes, protocol
 from hetero_boost.clock import Clock
-from hetero_boost.errors import Aborted, DataError
+from hetero_boost.errors import Aborted, DataError, TooFewMatches
 from hetero_boost.id_hints import is_small, warn_of_small_overlap
 from hetero_boost.ids import Ids
 from hetero_boost.matching import Rows
@@ -184,16 +184,17 @@ class Job:
             is_small(host["common"], [len(ids.keys), host["ids"]]) for host in counts.values()
         ):
             warn_of_small_overlap(ids)
+        kind = TooFewMatches if table == protocol.MAIN else DataError
         if not matched and not allow_none:
             sizes = "".join(f", host {name} has {o.host_ids:,}" for name, o in overlaps.items())
-            raise DataError(
+            raise kind(
                 f"no {'validation ' * table}ids are common to all parties (the guest has "
                 f"{len(ids.keys):,}{sizes}); ids are compared as text, so 007, 7.0 and 7 all "
                 "differ; see --normalise-ids",
                 "no ids are common to all parties",
             )
         if matched / rows < least:
-            raise DataError(
+            raise kind(
                 f"only {matched:,} of {rows:,} rows matched ({matched / rows:.1%}), "
                 f"under --min-matched {least:g}",
                 "too few rows matched",

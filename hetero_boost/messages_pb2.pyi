@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Open(_message.Message):
-    __slots__ = ("protocol", "job_id", "task", "dataset", "id_columns", "model_id", "share_id", "training", "check_only")
+    __slots__ = ("protocol", "job_id", "task", "dataset", "id_columns", "model_id", "share_id", "training", "check_only", "pruned")
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
@@ -18,6 +18,7 @@ class Open(_message.Message):
     SHARE_ID_FIELD_NUMBER: _ClassVar[int]
     TRAINING_FIELD_NUMBER: _ClassVar[int]
     CHECK_ONLY_FIELD_NUMBER: _ClassVar[int]
+    PRUNED_FIELD_NUMBER: _ClassVar[int]
     protocol: int
     job_id: str
     task: str
@@ -27,7 +28,8 @@ class Open(_message.Message):
     share_id: str
     training: Training
     check_only: bool
-    def __init__(self, protocol: _Optional[int] = ..., job_id: _Optional[str] = ..., task: _Optional[str] = ..., dataset: _Optional[str] = ..., id_columns: _Optional[_Iterable[str]] = ..., model_id: _Optional[str] = ..., share_id: _Optional[str] = ..., training: _Optional[_Union[Training, _Mapping]] = ..., check_only: _Optional[bool] = ...) -> None: ...
+    pruned: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, protocol: _Optional[int] = ..., job_id: _Optional[str] = ..., task: _Optional[str] = ..., dataset: _Optional[str] = ..., id_columns: _Optional[_Iterable[str]] = ..., model_id: _Optional[str] = ..., share_id: _Optional[str] = ..., training: _Optional[_Union[Training, _Mapping]] = ..., check_only: _Optional[bool] = ..., pruned: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Training(_message.Message):
     __slots__ = ("version_id", "start_round", "rounds", "depth", "bins", "key_bits", "validation_dataset")
@@ -167,12 +169,21 @@ class Splits(_message.Message):
     def __init__(self, ids: _Optional[_Iterable[int]] = ..., left: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class StopFlag(_message.Message):
-    __slots__ = ("stop", "rounds")
+    __slots__ = ("stop", "rounds", "metrics")
+    class MetricsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     STOP_FIELD_NUMBER: _ClassVar[int]
     ROUNDS_FIELD_NUMBER: _ClassVar[int]
+    METRICS_FIELD_NUMBER: _ClassVar[int]
     stop: bool
     rounds: int
-    def __init__(self, stop: _Optional[bool] = ..., rounds: _Optional[int] = ...) -> None: ...
+    metrics: _containers.ScalarMap[str, float]
+    def __init__(self, stop: _Optional[bool] = ..., rounds: _Optional[int] = ..., metrics: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class Question(_message.Message):
     __slots__ = ("first_row", "rows", "splits", "waiting")
@@ -185,6 +196,34 @@ class Question(_message.Message):
     splits: _wire_pb2.Array
     waiting: _wire_pb2.Array
     def __init__(self, first_row: _Optional[int] = ..., rows: _Optional[int] = ..., splits: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ..., waiting: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ...) -> None: ...
+
+class Lookup(_message.Message):
+    __slots__ = ("protocol", "dataset", "model_id", "version_id", "ids", "explain")
+    PROTOCOL_FIELD_NUMBER: _ClassVar[int]
+    DATASET_FIELD_NUMBER: _ClassVar[int]
+    MODEL_ID_FIELD_NUMBER: _ClassVar[int]
+    VERSION_ID_FIELD_NUMBER: _ClassVar[int]
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    EXPLAIN_FIELD_NUMBER: _ClassVar[int]
+    protocol: int
+    dataset: str
+    model_id: str
+    version_id: str
+    ids: _containers.RepeatedScalarFieldContainer[bytes]
+    explain: bool
+    def __init__(self, protocol: _Optional[int] = ..., dataset: _Optional[str] = ..., model_id: _Optional[str] = ..., version_id: _Optional[str] = ..., ids: _Optional[_Iterable[bytes]] = ..., explain: _Optional[bool] = ...) -> None: ...
+
+class LookedUp(_message.Message):
+    __slots__ = ("known", "splits", "left", "published")
+    KNOWN_FIELD_NUMBER: _ClassVar[int]
+    SPLITS_FIELD_NUMBER: _ClassVar[int]
+    LEFT_FIELD_NUMBER: _ClassVar[int]
+    PUBLISHED_FIELD_NUMBER: _ClassVar[int]
+    known: bytes
+    splits: int
+    left: bytes
+    published: Published
+    def __init__(self, known: _Optional[bytes] = ..., splits: _Optional[int] = ..., left: _Optional[bytes] = ..., published: _Optional[_Union[Published, _Mapping]] = ...) -> None: ...
 
 class Nothing(_message.Message):
     __slots__ = ()

@@ -86,6 +86,11 @@ class Model(Record):
     def booster_dim(self) -> int:
         return len(self.start_scores)
 
+    @property
+    def suffixes(self) -> list[str]:
+        """Of the columns that scores have for each tree of a round."""
+        return [f"_{label}" for label in self.classes] if self.booster_dim > 1 else [""]
+
     def trees_of(self, start_round: int, rounds: int) -> list[Tree]:
         return self.trees[start_round * self.booster_dim : rounds * self.booster_dim]
 

@@ -35,19 +35,23 @@ def outcome_of(error: BaseException) -> str:
 
 
 def abort(channel: Channel, error: BaseException) -> None:
-    """End the job with a reason that holds no cell, id, column name, path or third party's name."""
+    channel.abort(*for_peer(error, channel.peer), error)
+
+
+def for_peer(error: BaseException, peer: str) -> tuple[str, str]:
+    """A code, and a reason that holds no cell, id, column name, path or third party's name."""
     outcome = "interrupted" if was_aborted(error) else outcome_of(error)
     if isinstance(error, PeerFailure) and was_aborted(error):
         reason = "it was aborted at another party"
     elif isinstance(error, DataError):
         reason = error.shared
     elif isinstance(error, Refusal | Malformed | Aborted) or (
-        isinstance(error, PeerFailure) and error.party == channel.peer
+        isinstance(error, PeerFailure) and error.party == peer
     ):
         reason = str(error)
     else:
         reason = _REASONS[outcome]
-    channel.abort("unavailable" if isinstance(error, Unavailable) else outcome, reason, error)
+    return "unavailable" if isinstance(error, Unavailable) else outcome, reason
 
 
 def was_aborted(error: BaseException) -> bool:

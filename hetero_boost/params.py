@@ -125,6 +125,7 @@ class Params(ColumnRules):
     tol: float = Field(
         0.0, ge=0, description="Stop when a round changes the training loss by less than this."
     )
+    share_metrics: bool = Field(False, description="Tell hosts the final metrics.")
     min_matched: float = _MIN_MATCHED
     key_bits: int = Field(
         SECURE_KEY_BITS, ge=512, le=4096, multiple_of=256, description="Paillier key length."

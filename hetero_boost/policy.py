@@ -8,7 +8,7 @@ from hetero_boost.errors import Refusal
 from hetero_boost.messages_pb2 import Open
 from hetero_boost.params import MAX_BINS, MAX_DEPTH, MAX_ROUNDS, MAX_ROWS, SECURE_KEY_BITS, Settings
 
-Task = Literal["train", "predict"]
+Task = Literal["train", "predict", "lookup"]
 
 
 class Policy(Settings):
@@ -20,9 +20,13 @@ class Policy(Settings):
     max_depth: int = Field(8, ge=1, le=MAX_DEPTH, description="The deepest trees.")
     max_rounds: int = Field(1000, ge=1, le=MAX_ROUNDS, description="The most rounds in a model.")
 
+    def require(self, task: str) -> None:
+        if task not in self.tasks:
+            deed = "look up ids" if task == "lookup" else task[:20]
+            raise Refusal(f"its policy does not allow this guest to {deed}")
+
     def check(self, request: Open) -> None:
-        if request.task not in self.tasks:
-            raise Refusal(f"its policy does not allow this guest to {request.task[:20]}")
+        self.require(request.task)
         if request.task != "train":
             return
         training = request.training
@@ -37,7 +41,7 @@ class Policy(Settings):
 
 
 OPEN = Policy(
-    tasks=("train", "predict"),
+    tasks=("train", "predict", "lookup"),
     min_key_bits=512,
     min_rows=1,
     max_ids=MAX_ROWS,

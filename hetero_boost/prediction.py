@@ -117,7 +117,7 @@ def as_frame(model: Model, prediction: Prediction, *, raw: bool) -> pd.DataFrame
     scores, everyone = prediction.scores, pd.RangeIndex(len(prediction.scores))
     with np.errstate(invalid="ignore"):
         predicted = make_objective(model.params, len(model.classes)).predict(scores)
-    suffixes = [f"_{label}" for label in model.classes] if model.booster_dim > 1 else [""]
+    suffixes = model.suffixes
     columns: dict[str, Any] = {"prediction": predicted[:, 0]}
     if model.classes:
         best = np.where(np.isnan(scores[:, 0]), -1, predicted.argmax(axis=1))

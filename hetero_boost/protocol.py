@@ -1,6 +1,7 @@
 """Every transfer variable, in the order of a job. docs/protocol.md explains them."""
 
 from hetero_boost import messages_pb2 as messages
+from hetero_boost.errors import Refusal
 from hetero_transfer.channel import Variable
 from hetero_transfer.wire_pb2 import Array
 
@@ -9,7 +10,7 @@ MAIN, VALIDATION = 0, 1  # a job's tables, as tags
 
 OPEN = Variable("open", "guest", messages.Open)
 CONSENT = Variable("consent", "host", messages.Consent)
-RELEASED = Variable("released", "host", messages.Number)  # in place of consent
+RELEASED = Variable("released", "host", messages.Number)  # in place of consent; also for prune
 PUBLISHED = Variable("published", "host", messages.Published)  # in training, after matching
 
 # Tagged (table).
@@ -46,3 +47,8 @@ COMMITTED = Variable("committed", "host", messages.Nothing)
 PREDICT_START_ROUND = Variable("predict_start_round", "guest", messages.Number)
 QUESTION = Variable("question", "guest", messages.Question)
 ANSWER = Variable("answer", "host", Array)
+
+
+def require_version(theirs: int) -> None:
+    if theirs != VERSION:
+        raise Refusal(f"it speaks protocol version {VERSION}, not {theirs}")

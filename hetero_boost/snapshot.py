@@ -19,7 +19,7 @@ class Snapshot:
     def __init__(self, frame: pd.DataFrame, rules: HostRules, key: bytes) -> None:
         require_frame(frame)
         check_published(rules, frame.columns)
-        ids = read_ids(frame.index)
+        ids = self.ids = read_ids(frame.index)
         self.frame, self.rules = frame.copy(deep=False), rules  # pandas copies on write
         self.id_columns = [str(name) for name in frame.index.names if name is not None]
         self.blinded: dict[str, BlindedList] = defaultdict(lambda: BlindedList(ids))  # by guest

@@ -32,6 +32,7 @@ def summarise(
             "train": {n: [s.train[n] for s in trained] for n in trained[0].train},
             "validation": {n: [s.validation[n] for s in trained] for n in trained[0].validation},
         },
+        "start_metrics": {"train": end.history[0].train, "validation": end.history[0].validation},
         "best_round": verdict.best,
         "stop_reason": verdict.reason,
         "importance": importance(model, published),

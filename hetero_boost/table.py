@@ -143,8 +143,13 @@ def read_columns(frame: pd.DataFrame, columns: Sequence[Column]) -> Table:
             numbers = (
                 cells.as_days(given) if column.kind == "date" else cells.as_numbers(given, _STRAY)
             )
-            values.append(numbers.clip(-_LARGEST, _LARGEST).astype(np.float32) + np.float32(0))
+            values.append(as_float32(numbers))
     return Table(len(frame), columns, values)
+
+
+def as_float32(numbers: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Adding zero turns -0 into 0."""
+    return np.asarray(numbers.clip(-_LARGEST, _LARGEST).astype(np.float32) + np.float32(0))
 
 
 def warn_of_id_like_columns(table: Table) -> None:

@@ -39,6 +39,17 @@ class Forest:
         size = max(1, _MOST_WEIGHTS // len(self.left))
         return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
+    def walk(self, left: Sequence[Bits]) -> Reached:
+        """When every party has answered all its splits: per party, [split, row]."""
+        firsts = np.cumsum([0, *map(len, left)])  # a leaf's party, -1, gets the row after them all
+        rows = np.arange(left[0].shape[1])
+        right = ~np.concatenate([*left, np.ones((1, len(rows)), bool)])
+        answer_of_node = firsts[self.party] + self.split * (self.party >= 0)
+        reached = np.repeat(self.roots[:, None], len(rows), axis=1)
+        for _ in self.levels:
+            reached = self.left[reached] + right[answer_of_node[reached], rows]
+        return reached
+
     def spread(self, own_left: Bits) -> Floats:
         """[node, row]: how much of each row reaches each node, when no host can route it.
 

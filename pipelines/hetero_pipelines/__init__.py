@@ -7,10 +7,12 @@ if TYPE_CHECKING:
     from hetero_pipelines.connection import connect
     from hetero_pipelines.estimators import HeteroBoostClassifier, HeteroBoostRegressor
     from hetero_pipelines.model_store import load, save
+    from hetero_pipelines.updates.updater import Updater
 
-__all__ = ["HeteroBoostClassifier", "HeteroBoostRegressor", "connect", "load", "save"]
+__all__ = ["HeteroBoostClassifier", "HeteroBoostRegressor", "Updater", "connect", "load", "save"]
 
 _MODULES = {"connect": "connection", "load": "model_store", "save": "model_store"}
+_MODULES |= {"Updater": "updates.updater"}
 
 
 def __getattr__(name: str) -> object:

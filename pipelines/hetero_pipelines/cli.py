@@ -30,14 +30,18 @@ from hetero_pipelines.commands.options import (
     ModelOptions,
     PredictOptions,
     ReportOptions,
+    ScoreServiceOptions,
     ServeOptions,
     SplitOptions,
     StoredOptions,
     TableOptions,
     TrainOptions,
+    UpdateOptions,
     VersionOptions,
+    VersionsOptions,
 )
 from hetero_pipelines.tables.settings import Locating, Reading
+from hetero_pipelines.updates.settings import Updating
 
 EXIT_CODES = {
     "success": 0,
@@ -103,8 +107,23 @@ COMMANDS: dict[str, tuple[str, str, list[type[Settings]]]] = {
         "Stop a job at all parties.",
         [HistoryOptions, AbortOptions, HostOptions],
     ),
+    "versions": (
+        "versions:run",
+        "List, promote, roll back or prune versions.",
+        [ModelOptions, VersionsOptions, HostOptions],
+    ),
+    "serve-scores": (
+        "serve_scores:run",
+        "Score over HTTP with the current version.",
+        [ScoreServiceOptions, HostOptions, Reading],
+    ),
+    "update": (
+        "update:run",
+        "Add labelled rows, and train on each full batch.",
+        [UpdateOptions, Updating, HostOptions, Connecting, Reading, LabelOptions, Params],
+    ),
 }
-_CONFIGURABLE = ("train", "predict", "evaluate", "check")
+CONFIGURABLE = ("train", "predict", "evaluate", "check", "serve-scores", "update")
 
 
 def _command(name: str, function: str, help: str, kinds: list[type[Settings]]) -> click.Command:
@@ -120,7 +139,7 @@ def _command(name: str, function: str, help: str, kinds: list[type[Settings]]) -
             return target(*settings)
 
     params = [option for kind in kinds for option in flags.options(kind)]
-    if name in _CONFIGURABLE:
+    if name in CONFIGURABLE:
         text = "The same settings in TOML. Flags win."
         params.append(click.Option(["--config"], metavar="PATH", help=text))
     params.append(click.Option(["--json"], is_flag=True, help="Print the result as JSON."))

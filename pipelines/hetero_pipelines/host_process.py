@@ -81,12 +81,15 @@ class HostProcess:
         return settings
 
     def open(self, peer: str) -> Channel:
+        return self.client(peer).open(peer)
+
+    def client(self, peer: str) -> Client:
         if self._client is None:
             out = self.process.stdout
             if not (out and select.select([out], [], [], _START_SECONDS)[0] and out.readline()):
                 raise PeerUnavailable(peer, "did not start")
             self._client = Client(self._socket, None, *self._waits)
-        return self._client.open(peer)
+        return self._client
 
     def close(self) -> None:
         if self._client is not None:

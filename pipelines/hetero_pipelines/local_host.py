@@ -24,7 +24,9 @@ _jobs: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 def _serve(orders: dict[str, Any]) -> None:
     from hetero_boost.errors import DataError, InvalidArgument
     from hetero_boost.host_job import HostJob, Offer
+    from hetero_boost.lookup import read_question
     from hetero_boost.outcomes import outcome_of
+    from hetero_pipelines.answerers import Answerers, as_frame
     from hetero_pipelines.datasets import Source
     from hetero_pipelines.settings_file import read_settings, resolve_callback
     from hetero_pipelines.share_store import FingerprintKey, ShareStore
@@ -36,7 +38,7 @@ def _serve(orders: dict[str, Any]) -> None:
         print(f"host {orders['name']}: {message}", file=sys.stderr, flush=True)
 
     @functools.cache
-    def offer() -> Offer:
+    def host() -> tuple[Offer, Answerers]:
         key, sources, callbacks = FingerprintKey(Path(orders["shares"])), {}, []
         for name, file in orders["tables"].items():
             path = Path(file)
@@ -47,12 +49,14 @@ def _serve(orders: dict[str, Any]) -> None:
                 dataset = Dataset(path=path.name, **orders["reading"])
             sources[name] = Source(dataset, path.parent, key.value)
             callbacks += [resolve_callback(c) for c in dataset.callbacks if name == "main"]
-        return Offer(
+        shares = ShareStore(key, "local")
+        offer = Offer(
             dataset=lambda name, id_columns: sources[name].snapshot(id_columns),
-            shares=ShareStore(key, "local"),
+            shares=shares,
             workers=orders["workers"],
             callbacks=callbacks,
         )
+        return offer, Answerers(sources, shares)
 
     def report(error: BaseException) -> None:
         """The details go to the host's owner, before the guest hears and ends this process."""
@@ -64,11 +68,18 @@ def _serve(orders: dict[str, Any]) -> None:
     def run_job(channel: Channel, caller: object) -> None:
         _jobs.add(threading.current_thread())
         with contextlib.suppress(Exception):
-            HostJob(channel).run(lambda request: offer(), report)
+            HostJob(channel).run(lambda request: host()[0], report)
 
     warnings.showwarning = say  # type: ignore[assignment]
     warnings.filterwarnings("always", category=UserWarning)
-    _server = Server(orders["socket"], run_job, None, orders["timeout"], orders["patience"])
+    _server = Server(
+        orders["socket"],
+        run_job,
+        None,
+        orders["timeout"],
+        orders["patience"],
+        answer=lambda data, caller: as_frame(lambda: host()[1].answer(read_question(data))),
+    )
     print("ready", flush=True)
     os.dup2(2, 1)  # what callbacks print must not fill the pipe
     threading.Event().wait()  # until _exit_with_guest ends the process

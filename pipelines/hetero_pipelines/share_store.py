@@ -59,5 +59,13 @@ class ShareStore:
         write_record(self._path(share.model_id, share.version_id, "json"), share)
         self.discard_checkpoint(share.model_id, share.version_id)
 
+    def has(self, model_id: str, version_id: str) -> bool:
+        return self._path(model_id, version_id, "json").exists()
+
+    def delete(self, model_id: str, version_id: str) -> bool:
+        had = self.has(model_id, version_id)
+        self._path(model_id, version_id, "json").unlink(missing_ok=True)
+        return had
+
     def _path(self, model_id: str, version_id: str, kind: str) -> Path:
         return self._folder / model_id / f"{version_id}.{kind}"

@@ -26,7 +26,7 @@ def test_the_commands_on_the_modelling_pages_run(folder):
     X[["a", "b"]].assign(y=y).iloc[300:].to_csv("new.csv")
     X[["c", "d"]].to_csv("host.csv")
     pages = ["README.md", "docs/training.md", "docs/retraining.md", "docs/prediction.md"]
-    pages += ["docs/report.md", "docs/tables.md"]
+    pages += ["docs/report.md", "docs/tables.md", "docs/updates.md"]
     text = "".join((ROOT / page).read_text("utf-8") for page in pages).replace("\\\n", "")
     commands = dict.fromkeys(re.findall(r"^hetero-boost (.*)", text, re.MULTILINE))
     assert len(commands) >= 8

@@ -128,11 +128,8 @@ class Channel:
 
     def deliver(self, frame: Frame, timeout: float | None = None) -> None:
         if frame.HasField("abort"):
-            code, reason = _printable(frame.abort.code[:40]), _printable(frame.abort.reason[:500])
-            # A party that is only restarting or busy is worth another try.
-            kind = PeerUnavailable if code == "unavailable" else PeerError
-            verb = "stopped" if self.received or code != "peer_error" else "refused"
-            self._fail(kind(self.peer, f"{verb} the job: {reason}", code))
+            verb = "stopped" if self.received or frame.abort.code != "peer_error" else "refused"
+            self._fail(failure_of(self.peer, frame.abort, f"{verb} the job"))
         elif frame.goodbye:
             self._peer_left = True
             self._inbox.end()
@@ -173,6 +170,13 @@ class Endpoint(Protocol):
 
     def open(self, peer: str) -> Channel:
         """The channel of the next job. `peer` names the other party in errors."""
+
+
+def failure_of(peer: str, abort: Abort, deed: str) -> PeerFailure:
+    code, reason = _printable(abort.code[:40]), _printable(abort.reason[:500])
+    # A party that is only restarting or busy is worth another try.
+    kind = PeerUnavailable if code == "unavailable" else PeerError
+    return kind(peer, f"{deed}: {reason}", code)
 
 
 def _label(name: str, tag: Tag) -> str:

@@ -1,14 +1,15 @@
 """The guest's end of a gRPC connection. The guest always dials."""
 
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import grpc
 
-from hetero_transfer.channel import PATIENCE, Channel
+from hetero_transfer.channel import PATIENCE, Channel, failure_of
 from hetero_transfer.errors import PeerFailure, PeerUnavailable
-from hetero_transfer.stream import METHOD, SERVICE, Stream, heartbeat_options
-from hetero_transfer.wire_pb2 import Frame
+from hetero_transfer.stream import ASK, METHOD, SERVICE, Stream, heartbeat_options
+from hetero_transfer.wire_pb2 import Frame, Piece
 
 if TYPE_CHECKING:
     from hetero_transfer.tls import GuestTls
@@ -33,8 +34,7 @@ class Client:
     def open(self, peer: str) -> Channel:
         stream = Stream()
         channel = Channel(stream, "guest", peer, self._patience)
-        with self._lock:
-            connection = self._connection = self._connection or self._dial()
+        connection = self._connect()
         call = connection.stream_stream(
             f"/{SERVICE}/{METHOD}", Frame.SerializeToString, Frame.FromString
         )(stream.outgoing())
@@ -46,20 +46,53 @@ class Client:
                     self._connection = None
             if channel.received:
                 return PeerUnavailable(peer, f"was lost: {_gist(details)}")
-            found = self._tls and self._tls.diagnose(peer, self._address, self._timeout / 10)
+            found = self.diagnose(peer)
             return found or PeerUnavailable(peer, f"cannot be reached: {_gist(details)}")
 
         threading.Thread(target=stream.pump, args=(call, channel, explain), daemon=True).start()
         return channel
 
+    def ask(self, peer: str, question: bytes, seconds: float) -> Callable[[], bytes]:
+        """Send one question, outside any job. What is returned waits for the answer."""
+        method = self._connect().unary_unary(
+            f"/{SERVICE}/{ASK}", Piece.SerializeToString, Frame.FromString
+        )
+        call = method.future(Piece(data=question), timeout=seconds)
+
+        def answer() -> bytes:
+            try:
+                frame = call.result()
+            except grpc.RpcError:
+                if call.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+                    raise PeerUnavailable(peer, f"did not answer within {seconds:g} s") from None
+                details = _gist(call.details() or "")
+                raise PeerUnavailable(peer, f"cannot be reached: {details}") from None
+            if frame.HasField("abort"):
+                raise failure_of(peer, frame.abort, "refused the look-up")
+            return frame.piece.data
+
+        return answer
+
+    def diagnose(self, peer: str) -> PeerFailure | None:
+        """Whose certificate is at fault, if that is why the host cannot be reached."""
+        return self._tls and self._tls.diagnose(peer, self._address, self._timeout / 10)
+
     def close(self) -> None:
         if self._connection is not None:
             self._connection.close()
+
+    def _connect(self) -> grpc.Channel:
+        with self._lock:
+            self._connection = self._connection or self._dial()
+            return self._connection
 
     def _dial(self) -> grpc.Channel:
         options: list[tuple[str, int | str]] = [
             *heartbeat_options(self._timeout),
             ("grpc.min_reconnect_backoff_ms", int(500 * self._timeout)),  # the time to connect
+            ("grpc.initial_reconnect_backoff_ms", 100),
+            ("grpc.max_reconnect_backoff_ms", 500),  # a host that is back is soon in use again
+            ("grpc.client_idle_timeout_ms", 2**31 - 1),  # never
             ("grpc.enable_http_proxy", 0),
             ("grpc.enable_retries", 0),  # they would keep copies of what we send
             ("grpc.use_local_subchannel_pool", 1),

@@ -4,14 +4,14 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from hetero_transfer.channel import PATIENCE, Channel
-from hetero_transfer.stream import METHOD, SERVICE, Stream, closed, heartbeat_options
-from hetero_transfer.wire_pb2 import Frame
+from hetero_transfer.stream import ASK, METHOD, SERVICE, Stream, closed, heartbeat_options
+from hetero_transfer.wire_pb2 import Frame, Piece
 
 if TYPE_CHECKING:
     from hetero_transfer.tls import HostTls
@@ -23,6 +23,9 @@ class Caller:
     certificate: str = ""
 
 
+Answer = Callable[[bytes, Caller], Frame]  # to one question, outside any job
+
+
 class Server:
     def __init__(
         self,
@@ -32,15 +35,24 @@ class Server:
         timeout: float = 30,
         patience: float = PATIENCE,
         most_calls: int = 64,
+        answer: Answer | None = None,
     ) -> None:
         """`address` is MACHINE:PORT with TLS, and a Unix socket's path without."""
         self._run_job, self._tls, self._patience = run_job, tls, patience
-        handler = grpc.stream_stream_rpc_method_handler(
-            self._call, Frame.FromString, Frame.SerializeToString
-        )
+        handlers: dict[str, Any] = {
+            METHOD: grpc.stream_stream_rpc_method_handler(
+                self._call, Frame.FromString, Frame.SerializeToString
+            )
+        }
+        if answer is not None:
+            handlers[ASK] = grpc.unary_unary_rpc_method_handler(
+                lambda piece, context: answer(piece.data, self._caller(context)),
+                Piece.FromString,
+                Frame.SerializeToString,
+            )
         self._server = grpc.server(
             _ThreadPerCall(),
-            [grpc.method_handlers_generic_handler(SERVICE, {METHOD: handler})],
+            [grpc.method_handlers_generic_handler(SERVICE, handlers)],
             options=[
                 *heartbeat_options(timeout),
                 ("grpc.so_reuseport", 0),
@@ -60,8 +72,11 @@ class Server:
             raise OSError(f"cannot listen on {address}; is it this machine's, and free?") from None
         self._server.start()
 
+    def _caller(self, context: grpc.ServicerContext) -> Caller:
+        return Caller(*self._tls.identify(context)) if self._tls else Caller("local")
+
     def _call(self, incoming: Iterator[Frame], context: grpc.ServicerContext) -> Iterator[Frame]:
-        caller = Caller(*self._tls.identify(context)) if self._tls else Caller("local")
+        caller = self._caller(context)
         stream = Stream()
         stream.cancel = context.cancel  # frees this thread if the guest has stopped reading
         channel = Channel(stream, "host", "guest", self._patience)

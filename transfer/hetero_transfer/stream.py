@@ -10,7 +10,7 @@ from hetero_transfer.errors import PeerFailure, PeerUnavailable
 from hetero_transfer.mailbox import Mailbox
 from hetero_transfer.wire_pb2 import Frame
 
-SERVICE, METHOD = "hetero_transfer.Host", "Job"
+SERVICE, METHOD, ASK = "hetero_transfer.Host", "Job", "Ask"
 _LINGER = 1.0
 
 Options = list[tuple[str, int]]

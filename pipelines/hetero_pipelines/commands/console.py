@@ -8,6 +8,7 @@ import rich.progress
 from rich.console import Console
 
 from hetero_boost.callbacks import Callback, Progress
+from hetero_boost.model import Model
 
 _SECONDS_PER_LINE = 5
 
@@ -18,6 +19,17 @@ def say(text: object) -> None:
 
 def describe_metrics(metrics: Mapping[str, float | None]) -> str:
     return ", ".join(f"{name} {value:.5g}" for name, value in metrics.items() if value is not None)
+
+
+def final_metrics(model: Model) -> dict[str, dict[str, float | None]]:
+    """By table, at the last round that the job kept."""
+    summary = model.summary
+    kept, before = model.rounds - summary["start_round"], summary.get("start_metrics", {})
+    found = {
+        table: {n: v[kept - 1] for n, v in history.items()} if kept else before.get(table)
+        for table, history in summary["metrics"].items()
+    }
+    return {table: metrics for table, metrics in found.items() if metrics}
 
 
 def tabulate(rows: Sequence[Mapping[str, object]], names: Sequence[str]) -> str:

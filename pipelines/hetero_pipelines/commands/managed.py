@@ -1,16 +1,17 @@
-"""The one runner of train, predict and evaluate: plan first, then the hosts, all on record."""
+"""The one runner of the commands that run jobs: plan first, then the hosts, all on record."""
 
 import secrets
 import signal
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NoReturn, Self
 
 from hetero_boost.errors import Aborted
 from hetero_boost.guest import Guest
 from hetero_boost.params import Connecting
-from hetero_pipelines.commands.options import HostOptions, JobOptions
+from hetero_pipelines.commands.options import HostOptions
 from hetero_pipelines.connection import open_hosts
 from hetero_pipelines.jobs.entry import Entry
 from hetero_pipelines.jobs.history import History
@@ -20,8 +21,8 @@ from hetero_pipelines.tables.settings import Reading
 class ManagedJob:
     """Its state is `created` while the plan is checked, and `running` from `guest` on."""
 
-    def __init__(self, task: str, options: JobOptions, job_id: str | None = None) -> None:
-        self.id, self._task, self._options = job_id or secrets.token_hex(16), task, options
+    def __init__(self, task: str, model: Path, job_id: str | None = None) -> None:
+        self.id, self._task, self._model = job_id or secrets.token_hex(16), task, model
         self._guest: Guest | None = None
         self._why: BaseException = KeyboardInterrupt()
 
@@ -44,7 +45,7 @@ class ManagedJob:
     ) -> Iterator[Guest]:
         """A local host's file is read with the guest's options, unless it has a settings file."""
         reading = reading.model_copy(update={"id": hosts.host_id, "sheet": None})
-        folders = hosts.certs, self._options.model
+        folders = hosts.certs, self._model
         with open_hosts(
             hosts.host, validation or {}, *folders, reading, hosts.workers, connecting
         ) as opened:
@@ -54,7 +55,7 @@ class ManagedJob:
             yield self._guest
 
     def _facts(self) -> dict[str, Any]:
-        facts: dict[str, Any] = {"task": self._task, "model": str(self._options.model.absolute())}
+        facts: dict[str, Any] = {"task": self._task, "model": str(self._model.absolute())}
         job = self._guest and self._guest._runner.job
         if job:
             facts |= {

@@ -1,11 +1,11 @@
 """The flags of each command that are not training settings."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
-from hetero_boost.params import ColumnRules, Names, Settings
+from hetero_boost.params import Backtest, ColumnRules, Names, Settings, several
 
 
 def _by_host(value: Any) -> Any:
@@ -23,6 +23,7 @@ def _by_host(value: Any) -> Any:
 POSITIONAL, OR_FLAG = "positional", "or a flag"
 Sources = Annotated[dict[str, str], BeforeValidator(_by_host)]
 _MODEL_VERSION: Any = Field(None, ge=1, description="By default the current version.")
+_UNMATCHED: Any = Backtest.model_fields["unmatched"]
 _CATEGORICAL: Any = ColumnRules.model_fields["categorical"]
 
 
@@ -45,14 +46,17 @@ class LabelOptions(Settings):
     weight: str | None = Field(None, description="A column of row weights.")
 
 
-class TrainOptions(Settings):
+class FitOptions(Settings):
     validation: Path | None = Field(None, description="A table to measure each round on.")
     validation_host: Sources = Field({}, description="NAME=SOURCE: a host's table for those rows.")
+    gradients: str | None = Field(None, description="Your own gradient function, as MODULE:NAME.")
+
+
+class TrainOptions(FitOptions):
     warm_start: bool = Field(False, description="Add rounds to the current version, as the next.")
     refit: bool = Field(False, description="Train the next version from scratch.")
     resume: bool = Field(False, description="Finish the job that broke.")
     no_promote: bool = Field(False, description="Do not make the new version current.")
-    gradients: str | None = Field(None, description="Your own gradient function, as MODULE:NAME.")
     callback: Names = Field((), description="A Callback class or object, as MODULE:NAME.")
 
 
@@ -125,3 +129,42 @@ class SplitOptions(Settings):
     overlap: float = Field(1, gt=0, le=1, description="The share of the rows that each host knows.")
     test: float = Field(0, ge=0, lt=1, description="The share of the guest's rows for test.csv.")
     seed: int = Field(0, ge=0, description="Chooses those rows.")
+
+
+class VersionsOptions(Settings):
+    promote: int | None = Field(None, ge=1, description="Make this version current.")
+    rollback: bool = Field(False, description="Go back to the version that was current before.")
+    prune: Annotated[tuple[int, ...], BeforeValidator(several)] = Field(
+        (), description="Delete this version, at all parties."
+    )
+    keep: int | None = Field(None, ge=1, description="Prune all but the current and the N newest.")
+
+    @model_validator(mode="after")
+    def _moves_one_way(self) -> Self:
+        if self.promote and self.rollback:
+            raise ValueError("give either --promote or --rollback")
+        return self
+
+
+class ScoreServiceOptions(Settings):
+    model: Path = Field(description="The model's directory.")
+    port: int = Field(8080, ge=0, le=65535, description="The port. 0 takes a free one.")
+    bind: str = Field(
+        "127.0.0.1", description="The address. Off loopback it needs a token and TLS."
+    )
+    token_file: Path | None = Field(None, description="Holds the token that callers must send.")
+    tls_cert: Path | None = Field(None, description="The service's certificate chain, in PEM.")
+    tls_key: Path | None = Field(None, description="Its key, in PEM.")
+    max_body_bytes: int = Field(1 << 20, ge=64, description="The largest request.")
+    lookup_seconds: float = Field(1, gt=0, le=60, description="How long a host has to answer.")
+    unmatched: Literal["empty", "average"] = _UNMATCHED
+    fallback: bool = Field(
+        False, description="While a host is down, give marked averages, not 503."
+    )
+
+
+class UpdateOptions(FitOptions):
+    model: Annotated[Path, POSITIONAL, OR_FLAG] = Field(description="The model's directory.")
+    data: Path | None = Field(None, description="Labelled rows to add.")
+    on_new_version: str | None = Field(None, description="Called with (old, new), as MODULE:NAME.")
+    on_update: str | None = Field(None, description="Called with each summary, as MODULE:NAME.")

@@ -36,7 +36,7 @@ def predict(
     if options.out.suffix.lower() in (".xlsx", ".xls", ".gz"):
         raise InvalidArgument("--out: scores are written as .csv, .tsv or .parquet")
     check_target(options.out, [job.data, *map(Path, hosts.host.values())], job.model)
-    with ManagedJob("predict", job) as managed:
+    with ManagedJob("predict", job.model) as managed:
         model = load(job.model, version.model_version)
         inputs = Inputs(reading, model)
         X = inputs.as_written(job.data)
@@ -60,7 +60,7 @@ def evaluate(
     version: VersionOptions,
     how: Backtest,
 ) -> dict[str, Any]:
-    with ManagedJob("evaluate", job) as managed:
+    with ManagedJob("evaluate", job.model) as managed:
         model = load(job.model, version.model_version)
         inputs = Inputs(reading, model)
         X, y, weight = inputs.labelled(job.data, labels, needs_weight=bool(labels.weight))

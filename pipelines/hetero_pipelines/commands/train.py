@@ -11,7 +11,7 @@ from hetero_boost.errors import InvalidArgument
 from hetero_boost.model import Model
 from hetero_boost.params import Connecting, Params
 from hetero_boost.plan import Plan, make_plan
-from hetero_pipelines.commands.console import ProgressBar, describe_metrics, say
+from hetero_pipelines.commands.console import ProgressBar, describe_metrics, final_metrics, say
 from hetero_pipelines.commands.inputs import Inputs
 from hetero_pipelines.commands.managed import ManagedJob
 from hetero_pipelines.commands.options import HostOptions, JobOptions, LabelOptions, TrainOptions
@@ -45,7 +45,7 @@ def run(
         keep = partial(unfinished.keep, options)
         with unfinished.under_way():
             if model is None:
-                with ManagedJob("train", job, resumed.job_id if resumed else None) as managed:
+                with ManagedJob("train", job.model, resumed.job_id if resumed else None) as managed:
                     plan, reading = _plan(job, reading, labels, options, params, resumed)
                     _announce(managed.id, hosts, starts_over=not resumed and unfinished.exists())
                     with (
@@ -129,13 +129,8 @@ def _describe(model: Model, job: JobOptions) -> None:
         for rows, profile in summary["labels"].items():
             facts = profile.get("shares") or {"mean": profile["mean"]}
             say(f"  labels of {rows} rows: " + ", ".join(f"{k}: {v:.3g}" for k, v in facts.items()))
-    kept = model.rounds - summary["start_round"] - 1
-    for table, history in summary["metrics"].items():
-        if history and kept >= 0:
-            say(
-                f"  {table}: "
-                + describe_metrics({n: values[kept] for n, values in history.items()})
-            )
+    for table, metrics in final_metrics(model).items():
+        say(f"  {table}: {describe_metrics(metrics)}")
     if gain := summary.get("gain"):
         say(
             f"  held-out {gain['metric']}: {gain['joint']:.4g} with the hosts and "

@@ -4,12 +4,11 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Literal
 
-from hetero_boost.errors import DataError
+from hetero_pipelines.database import transaction
 
 State = Literal["created", "running", "completed", "failed", "aborted"]
 
@@ -21,7 +20,7 @@ KEPT_JOBS = 1000
 SERVICE_STATE = "state"  # the default folder of a service's history and shares
 _FORMAT = 1
 _SILENT_SECONDS = 3600  # a process id may be used again, so a long silence also means it is gone
-_SCHEMA = f"""
+_SCHEMA = """
     CREATE TABLE IF NOT EXISTS jobs (
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         job_id TEXT NOT NULL,
@@ -32,7 +31,6 @@ _SCHEMA = f"""
         abort_reason TEXT,
         facts TEXT NOT NULL
     );
-    PRAGMA user_version = {_FORMAT};
 """
 _UNFINISHED = "state IN ('created', 'running')"
 
@@ -108,19 +106,8 @@ class History:
             self.update(entry["number"], entry, "failed")
         return closed
 
-    @contextmanager
-    def _database(self) -> Iterator[sqlite3.Connection]:
-        self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        try:
-            with closing(sqlite3.connect(self.path, timeout=5)) as database, database:
-                [found] = database.execute("PRAGMA user_version").fetchone()
-                if found > _FORMAT:
-                    raise DataError(f"{self.path} is from a later release; upgrade hetero-boost")
-                if not found:
-                    database.executescript(_SCHEMA)
-                yield database
-        except sqlite3.Error as error:
-            raise OSError(f"{self.path}: {error}") from None
+    def _database(self) -> AbstractContextManager[sqlite3.Connection]:
+        return transaction(self.path, _SCHEMA, _FORMAT)
 
 
 def _lives(pid: int) -> bool:

@@ -16,15 +16,17 @@ from typing import Any
 from hetero_boost import outcomes
 from hetero_boost.errors import InvalidArgument, Refusal, Unavailable
 from hetero_boost.host_job import HostJob, Offer
-from hetero_boost.messages_pb2 import Open
+from hetero_boost.messages_pb2 import LookedUp, Open
 from hetero_boost.snapshot import Snapshot
 from hetero_boost.workers import worker_count
 from hetero_crypto import backends
+from hetero_pipelines.answerers import Answerers, as_frame
 from hetero_pipelines.datasets import Source
 from hetero_pipelines.jobs.entry import Entry
 from hetero_pipelines.jobs.history import History
 from hetero_pipelines.service.handles import Handle, Handles
 from hetero_pipelines.service.logs import audit, log
+from hetero_pipelines.service.lookups import Lookups
 from hetero_pipelines.service.settings import ServiceSettings
 from hetero_pipelines.settings_file import resolve_callback
 from hetero_pipelines.share_store import FingerprintKey, ShareStore
@@ -33,8 +35,12 @@ from hetero_transfer.certificates import Certificates
 from hetero_transfer.channel import Channel
 from hetero_transfer.server import Caller, Server
 from hetero_transfer.tls import HostTls
+from hetero_transfer.wire_pb2 import Frame
 
 _SPARE_CALLS = 8  # for each guest, beyond its jobs: checks, releases, attempts that are ending
+_LOOKUPS = 64  # at once, for each guest that may make them
+_AUDIT_SECONDS = 60
+_NO_POLICY = "it has no policy for the guest with this certificate"
 _STOP_SECONDS = 1.0
 _POLL_SECONDS = 0.1
 
@@ -62,16 +68,27 @@ class Service:
         self.handles = Handles(settings.hold_seconds)
         self._calls: collections.Counter[str | None] = collections.Counter()
         self._changed = threading.Condition()
-        self._next_sweep = 0.0
+        self._lookups = {
+            guest: Lookups(policy, Answerers(self.sources, ShareStore(self.key, guest)))
+            for guest, policy in settings.guests.items()
+        }
+        self._next_sweep, self._counted_since = 0.0, time.monotonic()
         if backends.chosen() == "gmp":
             log("warning", message="training is on the slow path (gmpy2)")
-        calls = sum(policy.max_jobs + 2 * _SPARE_CALLS for policy in settings.guests.values())
+        calls = sum(
+            policy.max_jobs + 2 * _SPARE_CALLS + _LOOKUPS * ("lookup" in policy.tasks)
+            for policy in settings.guests.values()
+        )
         waits = settings.timeout, settings.patience
-        self._server = Server(settings.listen, self._run_job, tls, *waits, most_calls=64 + calls)
+        self._server = Server(
+            settings.listen, self._run_job, tls, *waits, most_calls=64 + calls, answer=self._answer
+        )
         self.port = self._server.port
 
     def sweep(self) -> None:
         self.handles.expire()
+        if time.monotonic() >= self._counted_since + _AUDIT_SECONDS:
+            self._audit_lookups()
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + 3600
             oldest = time.time() - 86400 * self.settings.checkpoint_days
@@ -86,6 +103,22 @@ class Service:
         with self._changed:
             self._changed.wait_for(lambda: not self._calls.total(), _STOP_SECONDS)
         self._server.stop()
+        self._audit_lookups()
+
+    def _answer(self, question: bytes, caller: Caller) -> Frame:
+        def answer() -> LookedUp:
+            if caller.guest is None:
+                raise Refusal(_NO_POLICY)
+            return self._lookups[caller.guest].answer(question)
+
+        return as_frame(answer)
+
+    def _audit_lookups(self) -> None:
+        since, self._counted_since = self._counted_since, time.monotonic()
+        period = {"seconds": {"total": self._counted_since - since}}
+        for guest, lookups in self._lookups.items():
+            for counts in lookups.take_counts():
+                audit(self.state, {"guest": guest, "task": "lookup"} | counts | period)
 
     def _own_state(self) -> None:
         self.state.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -101,7 +134,7 @@ class Service:
         try:
             refusal = None
             if caller.guest is None:
-                refusal = Refusal("it has no policy for the guest with this certificate")
+                refusal = Refusal(_NO_POLICY)
             elif calls > self.settings.guests[caller.guest].max_jobs + _SPARE_CALLS:
                 refusal = Unavailable("this guest has too many calls open")
             else:
@@ -158,7 +191,7 @@ class _Call:
             "datasets": [],
         }
         self._entry = Entry(service.history, request.job_id, self._facts, abort)
-        if request.task != "release":
+        if request.task not in ("release", "prune"):
             self._handle = service.handles.take(
                 self._guest, request.job_id, self._policy.max_jobs, abort
             )
@@ -175,9 +208,8 @@ class _Call:
         )
 
     def _snapshot(self, name: str, id_columns: Sequence[str]) -> Snapshot:
-        # One answer for both, so that a guest cannot learn which datasets there are.
-        if name not in self._policy.datasets or self._handle is None:
-            raise Refusal(f"it has no dataset {name[:64]!r} that this guest may use")
+        self._policy.require_dataset(name)
+        assert self._handle is not None
         self._known["datasets"].append(name)
         if name not in self._handle.snapshots:
             reading = self._service.sources[name].begin_snapshot()
@@ -195,6 +227,7 @@ class _Call:
             "fingerprints": job.fingerprints,
             "round": job.round,
             "rows": job.rows,
+            "metrics": job.metrics,
             "seconds": job.phase.seconds(),
             "bytes": {"sent": channel.sent, "received": channel.received},
         }

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from hetero_boost.errors import InvalidArgument, some
+from hetero_boost.errors import InvalidArgument, Refusal, some
 from hetero_boost.params import Connecting, Names, Settings
 from hetero_boost.policy import Policy
 from hetero_boost.share import PARTY_NAME
@@ -21,10 +21,18 @@ _PATIENCE: Any = Connecting.model_fields["patience"]
 class GuestPolicy(Policy):
     datasets: Names = Field((), description="The datasets that this guest may use.")
     max_jobs: int = Field(2, ge=1, le=256, description="The most jobs at once.")
+    lookups_per_second: float | None = Field(
+        None, gt=0, description="The most ids a second in look-ups. Default: no limit."
+    )
     certificate_name: str | None = Field(
         None,
         description="If an authority issues its certificate, the name there. Default: its own.",
     )
+
+    def require_dataset(self, name: str) -> None:
+        # One answer for both, so that a guest cannot learn which datasets there are.
+        if name not in self.datasets:
+            raise Refusal(f"it has no dataset {name[:64]!r} that this guest may use")
 
 
 class ServiceSettings(Settings):

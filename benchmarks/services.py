@@ -1,0 +1,46 @@
+"""Services on loopback, for the benchmarks."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from ours import COMMAND
+
+from hetero_transfer.certificates import Certificates
+
+SETTINGS = """
+listen = "127.0.0.1:{port}"
+certs = "host"
+datasets.all = {{ path = "{table}", id = "id" }}
+guests.lender = {{ datasets = ["all"], tasks = ["train", "predict", "lookup"], min_key_bits = 512 }}
+"""
+
+
+def host_settings(folder: Path, table: Path, port: int = 0) -> Path:
+    """The guest's certificates are in FOLDER/lender."""
+    if not (folder / "host").exists():
+        for party in ("lender", "host"):
+            Certificates(folder / party).create(party, 1)
+        for party, other in (("lender", "host"), ("host", "lender")):
+            shutil.copy(folder / other / "cert.pem", folder / party / f"trusted/{other}.pem")
+    (folder / "host.toml").write_text(SETTINGS.format(port=port, table=table))
+    return folder / "host.toml"
+
+
+def start(stack: ExitStack, *arguments: object) -> tuple[subprocess.Popen, int]:
+    """The process, which ends with the stack, and its port."""
+    log = Path(stack.enter_context(tempfile.TemporaryDirectory()), "log")
+    with log.open("w") as file:
+        process = stack.enter_context(
+            subprocess.Popen([COMMAND, *map(str, arguments)], stderr=file)
+        )
+    stack.callback(process.terminate)
+    while not (lines := [line for line in log.read_text().splitlines() if '"port"' in line]):
+        if process.poll() is not None:
+            raise RuntimeError(log.read_text())
+        time.sleep(0.05)
+    return process, json.loads(lines[0])["port"]

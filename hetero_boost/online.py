@@ -1,0 +1,121 @@
+"""One version, ready to score a few rows at a time by look-ups."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hetero_boost import lookup, protocol
+from hetero_boost.explain import Explainer, top_reasons
+from hetero_boost.lookup import Answer, Asker
+from hetero_boost.messages_pb2 import Lookup
+from hetero_boost.model import Model
+from hetero_boost.objectives import Floats, make_objective
+from hetero_boost.plan import require_hosts
+from hetero_boost.published import Wording
+from hetero_boost.table import as_float32
+from hetero_boost.tree.columns import Bits
+from hetero_boost.tree.forest import Forest, add_up
+from hetero_boost.tree.sides import Sides
+from hetero_transfer.errors import PeerUnavailable
+
+Cell = float | str | None  # a number or a date in days; a category; missing
+
+
+class Online:
+    def __init__(
+        self, model: Model, hosts: Mapping[str, Asker], *, average: bool, fallback: bool
+    ) -> None:
+        """Averages stand in for unmatched rows with `average`, for a lost host with `fallback`."""
+        self.model, self._hosts, self._average, self._fallback = model, hosts, average, fallback
+        self._forest = forest = Forest(model.trees)
+        self._sides, self._explainer = Sides(model.share), Explainer(model, forest)
+        self._objective = make_objective(model.params, len(model.classes))
+        self._owners = model.owners(model.rounds)
+        require_hosts([host.name for host in self._owners], hosts)
+        self._splits = {
+            host.name: 1 + int(forest.split[forest.party == party].max(initial=-1))
+            for party, host in enumerate(model.hosts, 1)
+        }
+
+    def look_up(self, ids: Sequence[bytes], *, explain: bool = False) -> dict[str, Answer]:
+        waiting = {
+            host.name: self._hosts[host.name](
+                Lookup(
+                    protocol=protocol.VERSION,
+                    model_id=self.model.model_id,
+                    version_id=host.version_id,
+                    ids=ids,
+                    explain=explain,
+                )
+            )
+            for host in self._owners
+        }
+        return {
+            name: lookup.read_answer(name, answer(), len(ids), self._splits[name])
+            for name, answer in waiting.items()
+        }
+
+    def score(
+        self, ids: Sequence[bytes], rows: Sequence[Sequence[Cell]], *, explain: bool
+    ) -> list[dict[str, Any]]:
+        """The columns of scores.csv. A row has a cell for each of the share's columns."""
+        cells = np.empty((len(self._sides.codes), len(rows)), np.float32)
+        for column, values in enumerate(zip(*rows, strict=True)):
+            codes = self._sides.codes[column]
+            coded = [codes.get(v) if isinstance(v, str) else v for v in values]
+            cells[column] = as_float32(np.array(coded, np.float64))
+        found: list[dict[str, Any]] = []
+        for part in self._forest.batches(len(ids)):  # few enough for one answer, too
+            answers = None
+            with contextlib.suppress(*[PeerUnavailable] * self._fallback):
+                answers = self.look_up(ids[part], explain=explain)
+            found += self._score(self._sides.left(cells[:, part]), answers, explain)
+        return found
+
+    def _score(
+        self, own: Bits, answers: dict[str, Answer] | None, explain: bool
+    ) -> list[dict[str, Any]]:
+        model, forest, count = self.model, self._forest, own.shape[1]
+        matched, lost = np.full(count, answers is not None), answers is None
+        left = {name: np.zeros((splits, count), bool) for name, splits in self._splits.items()}
+        for name, answer in (answers or {}).items():
+            matched &= answer.known
+            left[name] = answer.left
+        reached = forest.walk([own, *left.values()])
+        scores = add_up(model.start_scores, forest.value[reached])
+        averaged = ~matched & (lost or self._average)
+        if averaged.any():
+            weights = forest.spread(own[:, averaged])
+            scores[averaged] = add_up(model.start_scores, forest.averages(weights))
+        rows = self._predictions(scores)
+        if explain:
+            classes = scores.argmax(axis=1)
+            parts = self._explainer.along(reached, classes)
+            if averaged.any():
+                parts[averaged] = self._explainer.across(weights, classes[averaged])
+            published = {name: answer.published for name, answer in (answers or {}).items()}
+            wordings = self._explainer.wordings(published)
+            for row, own_parts, order in zip(rows, parts, top_reasons(parts), strict=True):
+                row["reasons"] = [_reason(wordings[p], own_parts[p]) for p in order if p >= 0]
+        marks = {"version": model.version} | ({"fallback": lost} if self._fallback else {})
+        return [
+            (row if known or stand_in else dict.fromkeys(row)) | {"matched": known} | marks
+            for row, known, stand_in in zip(rows, matched.tolist(), averaged, strict=True)
+        ]
+
+    def _predictions(self, scores: Floats) -> list[dict[str, Any]]:
+        classes, predicted = self.model.classes, self._objective.predict(scores)
+        if not classes:
+            return [{"prediction": amount} for amount in predicted[:, 0].tolist()]
+        names = [f"probability{suffix}" for suffix in self.model.suffixes]
+        return [
+            {"prediction": classes[row.argmax()]}
+            | dict(zip(names, row[-len(names) :].tolist(), strict=True))
+            for row in predicted
+        ]
+
+
+def _reason(wording: Wording, contribution: float) -> dict[str, Any]:
+    return {"column": wording.name, "text": wording.reason, "contribution": float(contribution)}

@@ -1,0 +1,94 @@
+"""hetero-boost serve-scores"""
+
+import contextlib
+import gc
+import socket
+import ssl
+from pathlib import Path
+from typing import Any
+
+from hetero_boost.errors import InvalidArgument
+from hetero_boost.params import Connecting
+from hetero_pipelines.commands.inputs import Inputs
+from hetero_pipelines.commands.options import HostOptions, ScoreServiceOptions
+from hetero_pipelines.connection import open_hosts
+from hetero_pipelines.extras import extra
+from hetero_pipelines.model_store import load
+from hetero_pipelines.service.logs import log
+from hetero_pipelines.tables.settings import Reading
+
+_SHORTEST_TOKEN = 16
+_STOP_SECONDS = 5
+_HEARTBEAT_SECONDS = 10  # within which a link that has gone silent is dialled again
+
+
+def run(options: ScoreServiceOptions, hosts: HostOptions, reading: Reading) -> dict[str, Any]:
+    with extra("serve"):
+        import uvicorn
+
+        from hetero_pipelines.scoring.gate import Gate, is_loopback
+        from hetero_pipelines.scoring.line import Line
+        from hetero_pipelines.scoring.live import Live
+    if not is_loopback(options.bind) and not (options.token_file and options.tls_cert):
+        raise InvalidArgument(f"--bind {options.bind} needs --token-file, --tls-cert and --tls-key")
+    token = _token(options.token_file) if options.token_file else None
+    _check_tls(options)
+    reading = Inputs(reading, load(options.model)).options.model_copy(update={"id": hosts.host_id})
+    rules = Connecting(timeout=_HEARTBEAT_SECONDS)
+    with (
+        _listen(options.bind, options.port) as listener,
+        open_hosts(hosts.host, {}, hosts.certs, options.model, reading, 1, rules) as links,
+    ):
+        live = Live(
+            options, {n: Line(n, link, options.lookup_seconds) for n, link in links.items()}
+        )
+        config = uvicorn.Config(
+            Gate(lambda: live.app, token, options.max_body_bytes),
+            ssl_certfile=options.tls_cert,
+            ssl_keyfile=options.tls_key,
+            lifespan="off",
+            ws="none",
+            log_level="error",
+            access_log=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=_STOP_SECONDS,
+        )
+        gc.freeze()  # or each full collection would stall a request
+        log("listening", address=options.bind, port=listener.getsockname()[1], version=live.version)
+        with contextlib.suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+        live.stop()
+    log("stopped")
+    return {}
+
+
+def _token(file: Path) -> bytes:
+    try:
+        token = file.read_bytes().strip()
+    except OSError as error:
+        raise InvalidArgument(f"--token-file: {file}: {error.strerror}") from None
+    if len(token) < _SHORTEST_TOKEN or len(token.split()) > 1:
+        raise InvalidArgument(
+            f"--token-file: should hold one word of {_SHORTEST_TOKEN} or more characters"
+        )
+    return token
+
+
+def _check_tls(options: ScoreServiceOptions) -> None:
+    if bool(options.tls_cert) != bool(options.tls_key):
+        raise InvalidArgument("give both --tls-cert and --tls-key")
+    try:
+        if options.tls_cert:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(options.tls_cert, options.tls_key, password="")
+    except OSError as error:
+        raise InvalidArgument(
+            f"--tls-cert and --tls-key are no PEM pair: {error.strerror}"
+        ) from None
+
+
+def _listen(address: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    listener = socket.create_server((address, port), family=family, backlog=1024)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener

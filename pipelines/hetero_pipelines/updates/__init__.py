@@ -1,0 +1,1 @@
+"""Continuous updates: labelled rows wait on disk, and become versions."""
