@@ -15,6 +15,7 @@ import matching
 import online
 import ours
 import peers
+import privacy
 import rematch
 import scoring
 import table
@@ -38,6 +39,8 @@ PARTS: dict[str, Callable[[], object]] = {
     "rematch": rematch.run,
     "scoring": scoring.run,
     "online": online.run,
+    "hidden": privacy.hidden,
+    "audit": privacy.audit,
     "delay": delay.run,
     "accuracy": accuracy.run,
 }

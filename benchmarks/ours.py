@@ -16,7 +16,7 @@ from workloads import BINS, WORKLOADS, files
 COMMAND = Path(sys.executable).with_name("hetero-boost")
 
 
-def train(workload: str, trees: int, *, pinned: bool = False) -> dict[str, Any]:
+def train(workload: str, trees: int, *flags: object, pinned: bool = False) -> dict[str, Any]:
     guest, host = files(workload)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -25,7 +25,7 @@ def train(workload: str, trees: int, *, pinned: bool = False) -> dict[str, Any]:
         command = [COMMAND, "train", "--data", guest, "--id", "id", "--label", "y", "--json"]
         command += ["--host", f"host={folder}/host.toml", "--model", folder / "model"]
         command += ["--rounds", trees, "--depth", WORKLOADS[workload].depth, "--bins", BINS]
-        command += ["--l2", 0.1, "--callback", "probe:Watch"]
+        command += ["--l2", 0.1, "--callback", "probe:Watch", *flags]
         command += ["--callback", "probe:Pin", "--workers", 1] * pinned
         env = {"PYTHONPATH": str(Path(__file__).parent), "BENCH_FOLDER": name}
         done = watch(command, os.environ | env)

@@ -32,7 +32,11 @@ def table(kind, spell=flags.flag):
         ]
         choices = flags.metavar(field)
         limits += choices.strip("[]").split("|") if "[" in choices else []
-        default = "" if field.default in (None, (), {}) or field.default is False else field.default
+        default = (
+            ""
+            if field.default in (None, (), {}) or field.default is False
+            else flags.spelled(field.default)
+        )
         default = "required" if field.is_required() else default
         shown = name.upper() if POSITIONAL in field.metadata else spell(name)
         lines.append(f"| `{shown}` | {default} | {', '.join(limits)} | {field.description} |")

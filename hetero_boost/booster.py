@@ -15,11 +15,15 @@ from hetero_boost.scorer import Scorer
 from hetero_boost.table import Table
 from hetero_boost.tree.cipher import Cipher
 from hetero_boost.tree.columns import Bits, Columns, Rows
-from hetero_boost.tree.gradients import quantise, slot_bits
+from hetero_boost.tree.exchange import Exchange
+from hetero_boost.tree.gradients import quantise, slot_bits, with_room_for_noise
 from hetero_boost.tree.grower import Grower
+from hetero_boost.tree.hidden import HiddenColumns, passes
 from hetero_boost.tree.local import LocalColumns
 from hetero_boost.tree.remote import RemoteColumns
 from hetero_boost.tree.splitting import Rules
+from hetero_crypto import slots
+from hetero_transfer.channel import Channel
 
 _NOISE = 1e-6  # XGBoost's least gain
 
@@ -39,7 +43,12 @@ class Booster:
         self._targets, self._custom = targets, custom
         self._sampled_rows = max(1, round(params.row_sample * rows))
         bounded = params.objective in ("binary", "multiclass", "squared", "huber") and not custom
-        self._slot_bits = slot_bits(rows, uneven=not bounded or bool((targets.weight != 1).any()))
+        uneven = not bounded or bool((targets.weight != 1).any())
+        # Noise is in slot units, so a finer scale for the gradients would weaken it.
+        noise = max((job.noise[name] for name in job.channels), default=0.0)
+        self._slot_bits = (
+            slot_bits(self._sampled_rows, uneven=False) if noise else slot_bits(rows, uneven=uneven)
+        )
 
         variance = np.cov(targets.y, aweights=targets.weight, ddof=0)
         least_gain = _NOISE * (float(variance) if params.objective == "squared" else 1)
@@ -48,13 +57,8 @@ class Booster:
         )
 
         self._splits = list(model.share.splits)
-        remote: dict[str, RemoteColumns] = {}
-        if job.channels:
-            trees = rounds * model.booster_dim
-            cipher = Cipher(
-                job.workers, params.key_bits, self._slot_bits, self._sampled_rows, trees
-            )
-            remote = job.each(lambda c: RemoteColumns(c, cipher, model.booster_dim, params.bins))
+        wire_bits = with_room_for_noise(self._slot_bits, rows, noise)
+        remote = self._set_up(model, wire_bits, rounds) if job.channels else {}
         self._remote = remote
         absent = LocalColumns(bin_table(Table(rows, [], []), params.bins), [])
         self._parties: list[Columns] = [
@@ -62,9 +66,29 @@ class Booster:
             *(remote.get(host.name, absent) for host in model.hosts),
         ]
 
+    def _set_up(self, model: Model, bits: int, rounds: int) -> dict[str, Columns]:
+        job, params, dim = self._job, self._params, model.booster_dim
+        rows, per_tree = self._sampled_rows, 1
+        if params.hide_partitions:
+            pairs = slots.capacity(params.key_bits, 2 * bits)
+            rows = self._scorer.table.rows
+            per_tree = sum(len(passes(level, pairs)) for level in range(params.depth))
+        cipher = Cipher(
+            job.workers, params.key_bits, bits, rows, rounds * dim * per_tree, len(job.channels)
+        )
+        kind = HiddenColumns if params.hide_partitions else RemoteColumns
+
+        def columns(channel: Channel) -> Columns:
+            exchange = Exchange(
+                channel, cipher, dim, params.bins, noisy=bool(job.noise[channel.peer])
+            )
+            return job.observe(channel.peer, kind(exchange))
+
+        return job.each(columns)
+
     def facts(self, host: str) -> dict[str, Any]:
         """What the guest has come to know of a host's columns."""
-        return {"columns": len(self._remote[host].shapes)}
+        return {"columns": len(self._remote[host].shapes), "noise": self._job.noise[host]}
 
     def add_round(self, model: Model) -> Model:
         g, h = self._gradients(self._scorer.scores)

@@ -21,7 +21,13 @@ def check(hosts: Hosts, task: str, params: Params) -> dict[str, PeerFailure | No
 
     def ask(job: Job, name: str) -> None:
         made_up = secrets.token_hex(16)
-        request = Open(task=task, model_id=made_up, share_id=made_up, check_only=True)
+        request = Open(
+            task=task,
+            model_id=made_up,
+            share_id=made_up,
+            check_only=True,
+            hide_partitions=params.hide_partitions,
+        )
         request.training.CopyFrom(training_request(params, made_up))
         job.open({name: request}, ())
 

@@ -146,7 +146,11 @@ class Fit:
             if len(plan.tables) > 1:
                 training.validation_dataset = link.validation_dataset or link.dataset
             requests[name] = Open(
-                task="train", model_id=plan.model_id, share_id=shares.get(name), training=training
+                task="train",
+                model_id=plan.model_id,
+                share_id=shares.get(name),
+                training=training,
+                hide_partitions=plan.params.hide_partitions,
             )
         job.open(requests, plan.id_columns, optional)
         for name, fingerprints in resumed.fingerprints.items() if resumed else ():

@@ -35,7 +35,7 @@ class Host:
             **rules | {"monotone": dict(monotone or {}), "reasons": dict(reasons or {})}
         )
         self._guest, self._workers = guest, worker_count(workers)
-        self._key, self._shares = secrets.token_bytes(32), _SharesInMemory()
+        self._key, self._shares = secrets.token_bytes(32), SharesInMemory()
 
     def fit(
         self,
@@ -69,7 +69,7 @@ class Host:
             channel.close()
 
 
-class _SharesInMemory:
+class SharesInMemory:
     def __init__(self) -> None:
         self.versions: dict[tuple[str, str], HostShare] = {}
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from hetero_boost import outcomes, protocol
 from hetero_boost.binning import bin_table
+from hetero_boost.budget import Budget
 from hetero_boost.callbacks import Callback, Progress, notify
 from hetero_boost.clock import Clock
 from hetero_boost.errors import Refusal
@@ -29,7 +30,8 @@ from hetero_boost.table import (
     warn_of_unseen_categories,
     with_categories,
 )
-from hetero_boost.tree.serving import ServedColumns, serve_prediction
+from hetero_boost.tree.routing import ServedRows
+from hetero_boost.tree.serving import ServedColumns, Terms
 from hetero_boost.workers import Threads
 from hetero_transfer.channel import Channel
 
@@ -63,6 +65,7 @@ class Offer:
     policy: Policy = OPEN
     callbacks: Sequence[Callback] = ()
     release: Callable[[], int] = lambda: 0  # frees the guest's handles, and counts them
+    budget: Callable[[str], Budget] = lambda dataset: Budget(OPEN)
 
 
 class HostJob:
@@ -138,7 +141,11 @@ class HostJob:
                 table = read_columns(snapshots[0].frame.take(distinct), stored.share.columns)
                 warn_of_unseen_categories(table)
                 repeats = order if len(distinct) < len(order) else None
-                serve_prediction(self._channel, protocol.MAIN, table, stored.share.splits, repeats)
+                budget, hidden = self._offer.budget(request.dataset), request.hide_partitions
+                served = ServedRows(
+                    self._channel, protocol.MAIN, table, budget, hidden=hidden, order=repeats
+                )
+                served.serve(stored.share.splits)
         return None
 
     def _consent(self, request: Open) -> tuple[HostShare | None, list[Snapshot]]:
@@ -157,7 +164,12 @@ class HostJob:
         id_columns = known if len(request.id_columns) in (0, len(known)) else request.id_columns
         snapshots = [offer.dataset(name, id_columns) for name in names]
         self.fingerprints = [snapshot.fingerprint for snapshot in snapshots]
-        self._channel.send(protocol.CONSENT, Consent(fingerprints=self.fingerprints))
+        consent = Consent(
+            fingerprints=self.fingerprints,
+            hide_partitions=request.hide_partitions,
+            noise=offer.policy.noise if request.task == "train" else 0,
+        )
+        self._channel.send(protocol.CONSENT, consent)
         return stored, snapshots
 
     def _match(self, request: Open, which: int, snapshot: Snapshot) -> Rows:
@@ -203,12 +215,21 @@ class HostJob:
                 self._offer.callbacks, event, Progress(rounds, start, planned, None, self.metrics)
             )
 
-        for which, table in enumerate(tables):
-            serve_prediction(channel, which, table, splits)
+        hidden, rows = request.hide_partitions, tables[0].rows
+        names = [request.dataset, training.validation_dataset][: len(tables)]
+        budgets = [self._offer.budget(name) for name in names]
+        scored = [
+            ServedRows(channel, n, tables[n], own, hidden=hidden) for n, own in enumerate(budgets)
+        ]
+        scored.pop(0).serve(splits)
+        for validation in scored:
+            validation.serve(splits)
         binned = bin_table(tables.pop(0), training.bins)
         booster_dim = channel.receive(protocol.BOOSTER_DIM).value
         channel.require(0 < booster_dim <= MAX_CLASSES, "booster_dim is out of range")
-        served = ServedColumns(channel, self._workers, binned, splits, training.key_bits)
+        budgets[0].require_rounds(training.rounds, booster_dim << training.depth - 1, rows)
+        terms = Terms(training.key_bits, hidden, self._offer.policy.noise, budgets[0])
+        served = ServedColumns(channel, self._workers, binned, splits, terms)
         tell("train_start", start)
         for round in itertools.count(start):
             channel.check()  # an attempt that was given up must not write
@@ -224,12 +245,12 @@ class HostJob:
             tell("round_start", round)
             for k in range(booster_dim):
                 served.serve_tree((round, k), training.depth)
-            for validation in tables:
-                serve_prediction(channel, protocol.VALIDATION, validation, splits)
+            for validation in scored:
+                validation.serve(splits)
             tell("round_end", round + 1)
         channel.require(flag.rounds <= round, "it keeps rounds that were never trained")
-        for validation in tables if flag.rounds < round else ():  # as the kept rounds score it
-            serve_prediction(channel, protocol.VALIDATION, validation, splits)
+        for validation in scored if flag.rounds < round else ():  # as the kept rounds score it
+            validation.serve(splits)
         for table_name, name in itertools.product(("train", "validation"), get_args(MetricName)):
             if math.isfinite(value := flag.metrics.get(f"{table_name} {name}", math.nan)):
                 self.metrics.setdefault(table_name, {})[name] = value

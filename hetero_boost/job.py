@@ -17,12 +17,15 @@ from hetero_boost.id_hints import is_small, warn_of_small_overlap
 from hetero_boost.ids import Ids
 from hetero_boost.matching import Rows
 from hetero_boost.messages_pb2 import Open
+from hetero_boost.params import MAX_NOISE
 from hetero_boost.roster import Hosts, Roster
+from hetero_boost.tree.columns import Columns
 from hetero_boost.workers import Threads, Workers
 from hetero_transfer.channel import Channel
 from hetero_transfer.errors import PeerError, PeerFailure, PeerUnavailable
 
 T = TypeVar("T")
+Observer = Callable[[str, Columns], Columns]  # may wrap a host's columns, as an audit does
 _SECONDS_BETWEEN_CALLS = 0.5
 
 
@@ -35,6 +38,8 @@ class Job:
         self.channels: dict[str, Channel] = {}  # of the hosts that take part
         self.fingerprints: dict[str, list[str]] = {}
         self.overlaps: list[dict[str, dict[str, int]]] = []  # per table and host
+        self.noise: dict[str, float] = {}  # that each host has declared
+        self.observe: Observer = lambda host, columns: columns
         self.joined = False
         self.phase: Clock = earlier.phase if earlier else Clock()
         self.rows: int | None = earlier.rows if earlier else None
@@ -139,7 +144,12 @@ class Job:
 
     def _join(self, name: str, request: Open, *, optional: bool = False) -> None:
         channel = self.dial(name, request)
-        fingerprints = list(channel.receive(protocol.CONSENT).fingerprints)
+        consent = channel.receive(protocol.CONSENT)
+        channel.require(
+            consent.hide_partitions == request.hide_partitions, "it consents to another mode"
+        )
+        channel.require(0 <= consent.noise <= MAX_NOISE, "its noise is out of range")
+        fingerprints, self.noise[name] = list(consent.fingerprints), consent.noise
         tables = 1 + request.training.HasField("validation_dataset")
         channel.require([len(f) for f in fingerprints] == [64] * tables, "it sent no fingerprint")
         self._consents[name] = fingerprints

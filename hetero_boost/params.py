@@ -7,6 +7,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from hetero_boost.errors import InvalidArgument, first_problem
 
 MAX_DEPTH = 12
+MAX_HIDDEN_DEPTH = 8
+MAX_NOISE = 1 << 40
 MAX_BINS = 255  # with the bin for missing values, a cell is one byte
 MAX_ROUNDS = 100_000
 MAX_ROWS = 200_000_000
@@ -125,6 +127,7 @@ class Params(ColumnRules):
     tol: float = Field(
         0.0, ge=0, description="Stop when a round changes the training loss by less than this."
     )
+    hide_partitions: bool = Field(False, description="Never tell hosts which rows share a node.")
     share_metrics: bool = Field(False, description="Tell hosts the final metrics.")
     min_matched: float = _MIN_MATCHED
     key_bits: int = Field(
@@ -139,6 +142,12 @@ class Params(ColumnRules):
                 f"key_bits: a key under {SECURE_KEY_BITS} bits is not safe; "
                 "for a test, allow it with --insecure-key"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_hidden(self) -> Self:
+        if self.hide_partitions and self.depth > MAX_HIDDEN_DEPTH:
+            raise ValueError(f"depth: at most {MAX_HIDDEN_DEPTH} with hidden partitions")
         return self
 
     def over(self, stored: "Params") -> "Params":

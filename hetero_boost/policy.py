@@ -6,7 +6,16 @@ from pydantic import Field
 
 from hetero_boost.errors import Refusal
 from hetero_boost.messages_pb2 import Open
-from hetero_boost.params import MAX_BINS, MAX_DEPTH, MAX_ROUNDS, MAX_ROWS, SECURE_KEY_BITS, Settings
+from hetero_boost.params import (
+    MAX_BINS,
+    MAX_DEPTH,
+    MAX_HIDDEN_DEPTH,
+    MAX_NOISE,
+    MAX_ROUNDS,
+    MAX_ROWS,
+    SECURE_KEY_BITS,
+    Settings,
+)
 
 Task = Literal["train", "predict", "lookup"]
 
@@ -19,6 +28,19 @@ class Policy(Settings):
     max_bins: int = Field(MAX_BINS, ge=2, le=MAX_BINS, description="The most bins.")
     max_depth: int = Field(8, ge=1, le=MAX_DEPTH, description="The deepest trees.")
     max_rounds: int = Field(1000, ge=1, le=MAX_ROUNDS, description="The most rounds in a model.")
+    allow_hidden_partitions: bool = Field(
+        False,
+        description="Allow that mode, in which the guest gets each split's side for all rows.",
+    )
+    max_nodes_per_row: float | None = Field(
+        None, gt=0, description="The most nodes' sums per matched row, over all jobs on a dataset."
+    )
+    max_scored_rows: int | None = Field(
+        None, ge=0, description="The most rows scored, over all jobs and look-ups on a dataset."
+    )
+    noise: float = Field(
+        0, ge=0, le=MAX_NOISE, description="Gaussian noise on each sum: its sigma, in slot units."
+    )
 
     def require(self, task: str) -> None:
         if task not in self.tasks:
@@ -27,13 +49,16 @@ class Policy(Settings):
 
     def check(self, request: Open) -> None:
         self.require(request.task)
+        if request.hide_partitions and not self.allow_hidden_partitions:
+            raise Refusal("its policy does not allow hidden partitions")
+        deepest = min(self.max_depth, MAX_HIDDEN_DEPTH if request.hide_partitions else MAX_DEPTH)
         if request.task != "train":
             return
         training = request.training
         for name, value, least, most in (
             ("key bits", training.key_bits, self.min_key_bits, 4096),
             ("bins", training.bins, 2, self.max_bins),
-            ("levels of depth", training.depth, 1, self.max_depth),
+            ("levels of depth", training.depth, 1, deepest),
             ("rounds", training.start_round + training.rounds, 1, self.max_rounds),
         ):
             if not least <= value <= most:
@@ -44,6 +69,7 @@ OPEN = Policy(
     tasks=("train", "predict", "lookup"),
     min_key_bits=512,
     min_rows=1,
+    allow_hidden_partitions=True,
     max_ids=MAX_ROWS,
     max_depth=MAX_DEPTH,
     max_rounds=MAX_ROUNDS,

@@ -46,7 +46,12 @@ def predict(
     require_hosts([host.name for host in owners], job.links)
     job.open(
         {
-            h.name: Open(task="predict", model_id=model.model_id, share_id=h.version_id)
+            h.name: Open(
+                task="predict",
+                model_id=model.model_id,
+                share_id=h.version_id,
+                hide_partitions=model.params.hide_partitions,
+            )
             for h in owners
         },
         model.id_columns,

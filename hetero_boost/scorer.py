@@ -57,7 +57,14 @@ class Scorer:
         }
         routers: dict[int, Router] = {0: LocalRouter(self.table, model.share.splits), **remote}
         trees = model.trees_of(self.rounds, rounds)
-        add_scores(trees, routers, self._job.together, self.scores, leaves)
+        add_scores(
+            trees,
+            routers,
+            self._job.together,
+            self.scores,
+            leaves,
+            hidden=model.params.hide_partitions,
+        )
         self.rounds = rounds
         for router in remote.values():
             router.finish()

@@ -48,14 +48,8 @@ class Encryptor:
 
     def encrypt(self, masks: Masks, values: slots.Values, slot_bits: int) -> Bytes:
         """One ciphertext per row of values."""
-        n, ring = self._key.public.n, self._key.public.ring
-        if values.shape[1] > slots.capacity(n.bit_length(), slot_bits):
-            raise OverflowError("too many slots for this key")
-        biased = slots.encode(values, slot_bits)
-        digits = np.zeros((len(values), 2, biased.shape[1]), np.uint8)
-        digits[:, 0, 0], digits[:, 1] = 1, biased
-        plain = ring.load(digits, [1 - slots.bias(values.shape[1], slot_bits) * n, n])
-        return ring.store(multiply(ring, [plain, masks.spend()]))
+        key = self._key.public
+        return key.ring.store(multiply(key.ring, [key.embed(values, slot_bits), masks.spend()]))
 
 
 def draw_exponents(key: PrivateKey, count: int) -> tuple[Bytes, Bytes]:

@@ -8,9 +8,10 @@ import numpy as np
 
 from hetero_crypto import slots
 from hetero_crypto.backends import make_ring
+from hetero_crypto.noise import Noise
 from hetero_crypto.numbers import Bytes, Malformed, below, byte_length, from_rows, uniform
 from hetero_crypto.powers import Power
-from hetero_crypto.ring import Residues, load_numbers, load_rows, multiply_lists
+from hetero_crypto.ring import Residues, load_numbers, load_rows, multiply, multiply_lists
 
 KEY_BITS = range(512, 4097, 256)
 
@@ -34,12 +35,21 @@ class PublicKey:
             raise Malformed("a ciphertext shares a factor with n")
         return loaded
 
+    def embed(self, values: slots.Values, slot_bits: int) -> Residues:
+        """1 + m n for each row of values: a ciphertext that still lacks its randomness."""
+        if values.shape[1] > slots.capacity(self.bits, slot_bits):
+            raise OverflowError("too many slots for this key")
+        biased = slots.encode(values, slot_bits)
+        digits = np.zeros((len(values), 2, biased.shape[1]), np.uint8)
+        digits[:, 0, 0], digits[:, 1] = 1, biased
+        return self.ring.load(digits, [1 - slots.bias(values.shape[1], slot_bits) * self.n, self.n])
+
 
 class Packer:
     """The only way out for sums: several to a ciphertext, re-randomised by a uniform r^n."""
 
-    def __init__(self, key: PublicKey, sum_bits: int) -> None:
-        self._key = key
+    def __init__(self, key: PublicKey, sum_bits: int, noise: Noise | None = None) -> None:
+        self._key, self._sum_bits, self._noise = key, sum_bits, noise
         self.per_ciphertext = slots.capacity(key.bits, sum_bits)
         self._power = Power(key.ring, key.n, self.per_ciphertext, sum_bits)
 
@@ -47,7 +57,11 @@ class Packer:
         ring, count = self._key.ring, -(-len(sums) // self.per_ciphertext)
         order = np.arange(count * self.per_ciphertext).reshape(count, -1).T.ravel()
         padded = np.concatenate([sums, load_numbers(ring, [1])])[np.minimum(order, len(sums))]
-        return ring.store(self._power(load_rows(ring, uniform(self._key.n, count)), padded))
+        packed = self._power(load_rows(ring, uniform(self._key.n, count)), padded)
+        if noise := self._noise:
+            values = noise.draw(count, self.per_ciphertext * self._sum_bits // noise.slot_bits)
+            packed = multiply(ring, [packed, self._key.embed(values, noise.slot_bits)])
+        return ring.store(packed)
 
 
 class PrivateKey:

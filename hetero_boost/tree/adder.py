@@ -1,5 +1,6 @@
 """A host's big-number work for one fit, cut into tasks for its workers."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 
@@ -10,6 +11,7 @@ from hetero_boost.tree.columns import Bits, Rows
 from hetero_boost.tree.grouping import Group, plan_groups
 from hetero_boost.tree.histogram import Block, group_sums, make_block
 from hetero_boost.workers import Workers, spans
+from hetero_crypto.noise import Noise
 from hetero_crypto.numbers import Bytes
 from hetero_crypto.paillier import Packer, PublicKey
 from hetero_crypto.ring import Residues, multiply
@@ -24,14 +26,29 @@ _TASK_CIPHERTEXTS = 32
 
 
 class Adder:
-    def __init__(self, workers: Workers, key: PublicKey, slot_bits: int, binned: Binned) -> None:
+    def __init__(
+        self, workers: Workers, key: PublicKey, slot_bits: int, binned: Binned, noise: float
+    ) -> None:
         self._workers, self._key, self._binned = workers, key, binned
-        self._packer = Packer(key, 2 * slot_bits)
+        added = Noise(noise, slot_bits) if noise else None
+        self._packers = functools.cache(lambda pairs: Packer(key, 2 * pairs * slot_bits, added))
         self._plans: dict[int, list[Group]] = {}
         self._blocks: list[tuple[slice, Future[Block]]] = []
 
-    def root(self, columns: Rows, sampled: Bits, ciphertexts: Iterable[Bytes]) -> Packs:
-        """Take in a tree's gradients, and add up the root a slab at a time while they arrive."""
+    def root(
+        self,
+        columns: Rows,
+        sampled: Bits,
+        ciphertexts: Iterable[Bytes],
+        pairs: int = 1,
+        *,
+        keep: bool = True,
+    ) -> Packs:
+        """Add up all rows, a slab at a time while they arrive. Each has so many pairs of slots.
+
+        With `keep`, they stay for the levels below.
+        """
+        self._packer = self._packers(pairs)
         self._columns, self._blocks = columns.tolist(), []
         self._sizes = [len(shape.sent) for shape in self._binned.shapes]
         rows = np.flatnonzero(sampled)
@@ -56,7 +73,9 @@ class Adder:
             if block_ends or stop - slab_start >= slab_rows:
                 slab = gather(slab_start, in_slab)
                 partial.append(self._add(slab, groups, root, range(1)))
-                if block_ends:
+                if not keep:
+                    block_start = stop
+                elif block_ends:
                     self._blocks.append(
                         gather(block_start, in_block + in_slab) if in_block else slab
                     )

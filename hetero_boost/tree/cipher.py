@@ -1,58 +1,79 @@
 """The guest's key for one fit, and the work done with it."""
 
 import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from hetero_boost.tree.gradients import Gradients, Integers
+from hetero_boost.tree.gradients import Integers
 from hetero_boost.workers import Workers, spans
 from hetero_crypto import slots
 from hetero_crypto.encryption import Encryptor, Masks, mask_table
 from hetero_crypto.numbers import Bytes
 from hetero_crypto.paillier import PrivateKey
+from hetero_transfer.channel import Tag
 
 _TASK_ROWS = 1024
-_MOST_TASKS_AHEAD = 1024
+_TASKS_IN_FLIGHT = 8  # for each worker
+_MOST_ROWS_AHEAD = 1 << 20
+
+
+@dataclass
+class _Pass:
+    """One ciphertext for each row. A part is kept until every host has had it."""
+
+    readers: list[int]  # per part, how many hosts have not
+    parts: dict[int, Future[Bytes]] = field(default_factory=dict)
+    started: int = 0
 
 
 class Cipher:
     def __init__(
-        self, workers: Workers, key_bits: int, slot_bits: int, rows: int, trees: int
+        self, workers: Workers, key_bits: int, slot_bits: int, rows: int, passes: int, hosts: int
     ) -> None:
-        """Ready to encrypt `rows` rows for each of at most `trees` trees."""
+        """Ready to encrypt `rows` rows at most `passes` times, the same for all hosts."""
         self._key = PrivateKey(key_bits)
         self.public, self.slot_bits = self._key.public, slot_bits
-        self.sums_per_ciphertext = slots.capacity(key_bits, 2 * slot_bits)
-        self._workers, self._trees_left = workers, trees
-        tables = [workers.submit(mask_table, self._key, prime, rows * trees) for prime in (0, 1)]
+        self.pairs = slots.capacity(key_bits, 2 * slot_bits)  # of slots, in a plaintext
+        self._workers, self._passes_left, self._hosts = workers, passes, hosts
+        tables = [workers.submit(mask_table, self._key, prime, rows * passes) for prime in (0, 1)]
         self._encryptor = workers.submit(Encryptor, self._key, tables)
         self._parts = spans(rows, workers, _TASK_ROWS, self.public.ring.lanes)
-        self._ahead: list[Future[Masks]] = []
-        self._tag: tuple[int, int] | None = None
-        self._ciphertexts: list[Future[Bytes]] = []
+        self._ahead: dict[int, Future[Masks]] = {}
+        self._passes: dict[Tag, _Pass] = {}
         self._lock = threading.Lock()
 
-    def encrypt(self, gradients: Gradients) -> list[Future[Bytes]]:
-        """The sampled rows' ciphertexts, in order. All hosts get the same ones."""
+    def encrypt(self, tag: Tag, values: Callable[[slice], Integers] | None) -> Iterator[Bytes]:
+        """Each host's thread runs through this once for a tag: with no values, if it sits out."""
+        count, flight = len(self._parts), _TASKS_IN_FLIGHT * self._workers.count
         with self._lock:
-            if gradients.tag != self._tag:
-                self._tag, self._ciphertexts = gradients.tag, []
-                pairs = gradients.integers[:, gradients.sampled].T.astype(np.int64)
-                for part in self._parts:
-                    masks = self._ahead.pop(0) if self._ahead else self._masks(part, idle=False)
-                    task = (self._encryptor, masks, pairs[part], self.slot_bits)
-                    self._ciphertexts.append(self._workers.submit(Encryptor.encrypt, *task))
-                self._trees_left -= 1
-                if self._trees_left > 0:  # the next tree's randomness, while the hosts work
-                    parts = self._parts[:_MOST_TASKS_AHEAD]
-                    self._ahead = [self._masks(part, idle=True) for part in parts]
-            return self._ciphertexts
+            if tag not in self._passes:
+                self._passes[tag] = _Pass([self._hosts] * count)
+                self._passes_left -= 1
+            own = self._passes[tag]
+        for place in range(count):
+            with self._lock:
+                while values and own.started < min(place + flight, count):
+                    own.parts[own.started] = self._start(own.started, values)
+                    own.started += 1
+                part = own.parts.get(place)
+                own.readers[place] -= 1
+                if not own.readers[place]:
+                    own.parts.pop(place, None)
+                if not own.readers[-1]:
+                    del self._passes[tag]
+            if values and part:
+                yield part.result()
 
-    def decrypt(self, ciphertexts: Bytes) -> Future[Integers]:
-        slot_count = 2 * self.sums_per_ciphertext
+    def decrypt(self, ciphertexts: Bytes, slot_count: int) -> Future[Integers]:
         return self._workers.submit(self._key.decrypt, ciphertexts, slot_count, self.slot_bits)
 
-    def _masks(self, part: slice, *, idle: bool) -> Future[Masks]:
-        count = part.stop - part.start
-        return self._workers.submit(Encryptor.masks, self._encryptor, count, idle=idle)
+    def _start(self, place: int, values: Callable[[slice], Integers]) -> Future[Bytes]:
+        workers, part = self._workers, self._parts[place]
+        more = Encryptor.masks, self._encryptor, part.stop - part.start
+        masks = self._ahead.pop(place, None) or workers.submit(*more)
+        if self._passes_left > 0 and part.stop <= _MOST_ROWS_AHEAD:  # while the hosts work
+            self._ahead[place] = workers.submit(*more, idle=True)
+        return workers.submit(
+            Encryptor.encrypt, self._encryptor, masks, values(part), self.slot_bits
+        )

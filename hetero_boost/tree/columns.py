@@ -79,9 +79,14 @@ class Columns(Protocol):
 class Router(Protocol):
     """A party's columns at prediction, when there are no bins."""
 
-    def route(self, rows: slice, splits: Rows, waiting: Packed) -> Packed:
-        """[split, bit per row]: which of the waiting rows go left."""
+    def route(self, rows: slice, splits: Rows, waiting: Packed | None) -> Packed:
+        """[split, bit per row]: which of the waiting rows go left. None stands for all rows."""
 
 
 def width(shapes: Sequence[Shape]) -> int:
     return max((shape.bins for shape in shapes), default=1)
+
+
+def most_smaller(depth: int) -> int:
+    """How many nodes a level of a full tree adds up."""
+    return 1 << max(0, depth - 1)

@@ -79,21 +79,8 @@ class Grower:
 
     def _split(self, level: Level, first: int, winners: dict[int, tuple[int, Best]]) -> Level:
         choices: list[list[Choice]] = [[] for _ in self._parties]
-        totals = []
         for node, (party, best) in winners.items():
-            column = int(self._columns[party][best.column])
-            choices[party].append(Choice(node, column, best.left))
-            children = np.stack([best.left_sums, level.totals[node] - best.left_sums])
-            totals += list(children)
-            self._nodes[first + node] |= {
-                "left": len(self._bounds),
-                "party": party,
-                "column": column,
-                "gain": best.gain,
-            }
-            monotone = self._parties[party].shapes[column].monotone
-            self._bounds += self._child_bounds(self._bounds[first + node], children, monotone)
-
+            choices[party].append(Choice(node, int(self._columns[party][best.column]), best.left))
         pairs = zip(self._parties, choices, strict=True)
         answers = self._together([partial(party.split, level, own) for party, own in pairs])
         parents = np.array(list(winners), np.intp)
@@ -103,9 +90,24 @@ class Grower:
             node_of_row[level.among(nodes) < len(nodes)] += ~left
             for choice, split in zip(own, ids, strict=True):
                 self._nodes[first + choice.node]["split"] = split
-        return Level(
-            level.depth + 1, node_of_row, parents, np.reshape(totals, (-1, 2)), level.sampled
-        )
+
+        # From the rows, since a host's sums may carry noise.
+        totals = sum_by(self._gradients.integers, node_of_row, 2 * len(parents) + 1)[:-1]
+        for (node, (party, best)), children in zip(
+            winners.items(), totals.reshape(-1, 2, 2), strict=True
+        ):
+            column, bounds = int(self._columns[party][best.column]), self._bounds[first + node]
+            exact = np.array_equal(children[0], best.left_sums)
+            gain = best.gain if exact else self._finders[party].true_gain(children, *bounds)
+            self._nodes[first + node] |= {
+                "left": len(self._bounds),
+                "party": party,
+                "column": column,
+                "gain": gain,
+            }
+            monotone = self._parties[party].shapes[column].monotone
+            self._bounds += self._child_bounds(bounds, children, monotone)
+        return Level(level.depth + 1, node_of_row, parents, totals, level.sampled)
 
     def _child_bounds(self, bounds: Floats, children: Floats, monotone: int) -> list[Floats]:
         """Under a monotone split, neither child's leaves may cross the middle of their steps."""

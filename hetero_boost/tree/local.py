@@ -57,11 +57,10 @@ class LocalRouter:
     def __init__(self, table: Table, splits: Sequence[Split]) -> None:
         self._table, self._splits = table, splits
 
-    def route(self, rows: slice | Rows, splits: Rows, waiting: Packed) -> Packed:
-        left = np.empty_like(waiting)
-        for place, split in enumerate(splits.tolist()):
-            left[place] = np.packbits(self._goes_left(self._splits[split], rows))
-        return left & waiting
+    def route(self, rows: slice | Rows, splits: Rows, waiting: Packed | None) -> Packed:
+        sides = (self._goes_left(self._splits[split], rows) for split in splits.tolist())
+        left = np.stack([np.packbits(side) for side in sides])
+        return left if waiting is None else left & waiting
 
     def _goes_left(self, split: Split, rows: slice | Rows) -> Bits:
         values = self._table.values[split.column]

@@ -1,13 +1,15 @@
 """Walks all trees together, a level at a time. A set of rows is a row of bits."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hetero_boost.objectives import Floats
-from hetero_boost.tree.columns import Router
+from hetero_boost.params import MAX_HIDDEN_DEPTH
+from hetero_boost.tree.columns import Packed, Router, Rows
 from hetero_boost.tree.flat import Tree
 from hetero_boost.tree.forest import Forest
 from hetero_boost.tree.grower import Together
@@ -22,23 +24,51 @@ def add_scores(
     together: Together,
     scores: Floats,
     leaves: NDArray[np.int16] | None = None,
+    *,
+    hidden: bool = False,
 ) -> None:
     """Add whole rounds to [row, class], tree by tree in order. Note [row, tree] in `leaves`."""
     if not trees:
         return
     forest = Forest(trees)
-    for rows in _batches(forest, len(scores)):
-        reached = _walk(forest, routers, together, rows)
+    for rows in _batches(forest, len(scores), hidden):
+        asked = _ask_everything(forest, routers, together, rows) if hidden else routers
+        reached = _walk(forest, asked, together, rows)
         for place, nodes in enumerate(reached):
             scores[rows, place % scores.shape[1]] += forest.value[nodes]
         if leaves is not None:
             leaves[rows] = (reached - forest.roots[:, None]).T
 
 
-def _batches(forest: Forest, rows: int) -> Iterator[slice]:
+def _batches(forest: Forest, rows: int, hidden: bool) -> Iterator[slice]:
     widest = (len(forest.left) + len(forest.roots)) // 2  # no level has more nodes than leaves
+    if hidden:  # a batch's size must not tell of the trees' shapes
+        widest = max(widest, len(forest.roots) << MAX_HIDDEN_DEPTH)
     size = max(1, min(_MOST_PATHS // len(forest.roots), MOST_QUESTION_BYTES // widest * 8))
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+@dataclass(frozen=True)
+class _Answered:
+    splits: Rows  # sorted
+    left: Packed
+
+    def route(self, rows: slice, splits: Rows, waiting: Packed | None) -> Packed:
+        left: Packed = self.left[np.searchsorted(self.splits, splits)]
+        return left if waiting is None else left & waiting
+
+
+def _ask_everything(
+    forest: Forest, routers: Mapping[int, Router], together: Together, rows: slice
+) -> dict[int, Router]:
+    """Each host answers all its splits for all rows, and so learns no row's path."""
+    splits = {party: np.sort(forest.split[forest.party == party]) for party in routers if party}
+    splits = {party: own for party, own in splits.items() if len(own)}
+    answers = together([partial(routers[p].route, rows, own, None) for p, own in splits.items()])
+    return {0: routers[0]} | {
+        party: _Answered(own, left)
+        for (party, own), left in zip(splits.items(), answers, strict=True)
+    }
 
 
 def _walk(

@@ -1,38 +1,54 @@
-"""A host serves its columns. remote.py is the other half of this dialogue."""
+"""A host serves its columns. exchange.py is the other half of this dialogue."""
 
-import itertools
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from hetero_boost import protocol
 from hetero_boost.binning import Binned
+from hetero_boost.budget import Budget
 from hetero_boost.messages_pb2 import Nodes, Shapes, Splits, Sums
 from hetero_boost.share import Split
-from hetero_boost.table import Table
 from hetero_boost.tree.adder import Adder, Packs
-from hetero_boost.tree.columns import Choice, Rows
+from hetero_boost.tree.columns import Bits, Choice, Rows, most_smaller
 from hetero_boost.tree.gradients import MAX_SLOT_BITS
-from hetero_boost.tree.local import LocalRouter, apply_choices
-from hetero_boost.tree.predictor import MOST_QUESTION_BYTES
+from hetero_boost.tree.hidden import passes
+from hetero_boost.tree.local import apply_choices
 from hetero_boost.workers import Workers
+from hetero_crypto import slots
+from hetero_crypto.noise import reach
+from hetero_crypto.numbers import Bytes
 from hetero_crypto.paillier import PublicKey
 from hetero_transfer.arrays import read_array, read_bits, receive_rows, write_array, write_bits
 from hetero_transfer.channel import Channel, Tag
 
 
+@dataclass(frozen=True)
+class Terms:
+    key_bits: int
+    hidden: bool
+    noise: float
+    budget: Budget
+
+
 class ServedColumns:
     def __init__(
-        self, channel: Channel, workers: Workers, binned: Binned, splits: list[Split], key_bits: int
+        self, channel: Channel, workers: Workers, binned: Binned, splits: list[Split], terms: Terms
     ) -> None:
-        self._channel, self._binned, self._splits = channel, binned, splits
+        self._channel, self._binned, self._splits, self._terms = channel, binned, splits, terms
         message = channel.receive(protocol.KEY)
         modulus = int.from_bytes(message.modulus)
-        channel.require(modulus.bit_length() == key_bits, "its key is not as long as it declared")
-        channel.require(24 < message.slot_bits <= MAX_SLOT_BITS, "its slots are out of range")
+        channel.require(
+            modulus.bit_length() == terms.key_bits, "its key is not as long as it declared"
+        )
+        narrowest = max(24, reach(terms.noise).bit_length())
+        channel.require(
+            narrowest < message.slot_bits <= MAX_SLOT_BITS, "its slots are out of range"
+        )
+        self._pairs = slots.capacity(terms.key_bits, 2 * message.slot_bits)
         self._key = PublicKey(modulus)
-        self._adder = Adder(workers, self._key, message.slot_bits, binned)
+        self._adder = Adder(workers, self._key, message.slot_bits, binned, terms.noise)
         shapes = [Shapes.Shape(**asdict(shape)) for shape in binned.shapes]
         channel.send(protocol.SHAPES, Shapes(columns=shapes))
 
@@ -43,17 +59,37 @@ class ServedColumns:
         if not len(columns):
             return
         sampled = read_bits(channel, sample.rows, rows)
-        count, size = int(sampled.sum()), self._key.ciphertext_bytes
-        channel.require(count, "it sampled no rows")
-        gradients = receive_rows(channel, protocol.GRADIENTS, count, size, tree)
+        channel.require(
+            sampled.all() if self._terms.hidden else sampled.any(), "it sampled too few rows"
+        )
+        serve_level = self._serve_hidden if self._terms.hidden else self._serve_level
         for level in range(depth):
-            tag = (*tree, level)
-            if level == 0:
-                self._send(self._adder.root(columns, sampled, gradients), tag)
-            elif (nodes := channel.receive(protocol.NODES, tag, extra_bytes=2 * count)).count:
-                node_of_row = self._read_nodes(nodes, count, 1 << level - 1)
-                self._send(self._adder.level(node_of_row, nodes.count), tag)
-            self._split(tag, columns)
+            serve_level((*tree, level), columns, sampled)
+            self._split((*tree, level), columns)
+
+    def _serve_level(self, tag: Tag, columns: Rows, sampled: Bits) -> None:
+        channel, count, level = self._channel, int(sampled.sum()), tag[2]
+        if level == 0:
+            self._terms.budget.spend_nodes(1, len(sampled))
+            self._send(self._adder.root(columns, sampled, self._gradients(tag[:2], count)), tag)
+        elif (nodes := channel.receive(protocol.NODES, tag, extra_bytes=2 * count)).count:
+            node_of_row = self._read_nodes(nodes, count, most_smaller(level))
+            self._terms.budget.spend_nodes(nodes.count, len(sampled))
+            self._send(self._adder.level(node_of_row, nodes.count), tag)
+
+    def _serve_hidden(self, tag: Tag, columns: Rows, everyone: Bits) -> None:
+        for number, nodes in enumerate(passes(tag[2], self._pairs)):
+            self._terms.budget.spend_nodes(len(nodes), len(everyone))
+            gradients = self._gradients((*tag, number), len(everyone))
+            self._send(
+                self._adder.root(columns, everyone, gradients, len(nodes), keep=False),
+                (*tag, number),
+            )
+
+    def _gradients(self, tag: Tag, rows: int) -> Iterator[Bytes]:
+        return receive_rows(
+            self._channel, protocol.GRADIENTS, rows, self._key.ciphertext_bytes, tag
+        )
 
     def _send(self, packs: Packs, tag: Tag) -> None:
         for count, ciphertexts in packs:
@@ -63,10 +99,13 @@ class ServedColumns:
     def _split(self, tag: Tag, columns: Rows) -> None:
         channel, (round, _, level), rows = self._channel, tag, self._binned.bins.shape[1]
         message = channel.receive(protocol.CHOICES, tag, extra_bytes=2 * rows)
-        channel.require(message.nodes.count == len(message.choices), "choices and nodes disagree")
+        hidden, count = self._terms.hidden, len(message.choices)
+        channel.require(count <= 1 << level, "a level has too many nodes")
+        channel.require(
+            message.nodes.count == (0 if hidden else count), "choices and nodes disagree"
+        )
         if not message.choices:
             return
-        node_of_row = self._read_nodes(message.nodes, rows, 1 << level)
         choices = []
         for node, choice in enumerate(message.choices):
             channel.require(choice.column in columns, "it chose a column outside the sample")
@@ -75,32 +114,17 @@ class ServedColumns:
             is_threshold = left[1:2].any() and (left[1:-1] >= left[2:]).all()
             channel.require(shape.categorical or is_threshold, "it chose bins that are no range")
             choices.append(Choice(node, choice.column, left))
-        ids, left = apply_choices(self._binned, self._splits, round, choices, node_of_row)
-        channel.send(protocol.SPLITS, Splits(ids=ids, left=write_bits(left)), tag)
+        # With hidden partitions, each choice is applied to all rows.
+        asked = (
+            [([c], np.zeros(rows, np.uint8)) for c in choices]
+            if hidden
+            else [(choices, self._read_nodes(message.nodes, rows, count))]
+        )
+        found = [apply_choices(self._binned, self._splits, round, *entry) for entry in asked]
+        ids, left = (np.concatenate(part) for part in zip(*found, strict=True))
+        channel.send(protocol.SPLITS, Splits(ids=ids.tolist(), left=write_bits(left)), tag)
 
     def _read_nodes(self, nodes: Nodes, rows: int, most: int) -> Rows:
         self._channel.require(nodes.count <= min(most, rows), "a level has too many nodes")
         dtype = np.min_scalar_type(nodes.count)
         return read_array(self._channel, nodes.node_of_row, dtype, (rows,), nodes.count + 1)
-
-
-def serve_prediction(
-    channel: Channel, which: int, table: Table, splits: Sequence[Split], order: Rows | None = None
-) -> None:
-    """Answer left or right until the guest has walked its trees. `order` may repeat rows."""
-    start_round = channel.receive(protocol.PREDICT_START_ROUND, (which,)).value
-    router, matched = LocalRouter(table, splits), table.rows if order is None else len(order)
-    for tag in ((which, step) for step in itertools.count()):
-        room = MOST_QUESTION_BYTES + 4 * len(splits)
-        question = channel.receive(protocol.QUESTION, tag, extra_bytes=room)
-        if not question.rows:
-            return
-        rows = slice(question.first_row, question.first_row + question.rows)
-        channel.require(rows.stop <= matched, "it asked about rows that are not matched")
-        ids = read_array(channel, question.splits, np.uint32, (None,), below=len(splits))
-        channel.require(0 < len(ids) <= len(splits), "it asked about too many splits, or none")
-        channel.require(splits[ids.min()].round >= start_round, "it asked about an earlier round")
-        shape = (len(ids), (question.rows + 7) // 8)
-        waiting = read_array(channel, question.waiting, np.uint8, shape)
-        left = router.route(rows if order is None else order[rows], ids, waiting)
-        channel.send(protocol.ANSWER, write_array(left), tag)

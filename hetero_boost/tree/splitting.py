@@ -64,7 +64,7 @@ class Finder:
         before = np.cumsum(sums[np.arange(len(sums))[:, None], order + 1], axis=1)
         # [column, last bin on the left, whether missing values go left, 2]
         left = np.stack([before, before + sums[:, :1]], axis=2)
-        gain = self._gain(left, total, low, high)
+        gain = self._gain(left, total, low, high, self._monotone)
         column, last, missing_left = map(int, np.unravel_index(gain.argmax(), gain.shape))
         found = float(gain[column, last, missing_left])
         if not (found > self._rules.least_gain and found >= self._rules.params.min_gain):
@@ -80,6 +80,10 @@ class Finder:
                 goes_left, left_sums = ~goes_left, total - left_sums
         return Best(found, column, goes_left, left_sums)
 
+    def true_gain(self, children: Floats, low: Floats, high: Floats) -> float:
+        """Of a split that noisy sums have chosen: zero if exact ones would not have allowed it."""
+        return max(0.0, float(self._gain(children[0], children.sum(axis=0), low, high, 0)))
+
     def _order(self, sums: Floats) -> Integers:
         """Bins by value; categories by their leaf value, with those that the node lacks last."""
         order = np.tile(np.arange(sums.shape[1]), (len(sums), 1))
@@ -90,14 +94,16 @@ class Finder:
             order[self._categorical] = np.argsort(steps, axis=1, kind="stable")
         return order
 
-    def _gain(self, left: Floats, total: Floats, low: Floats, high: Floats) -> Floats:
+    def _gain(
+        self, left: Floats, total: Floats, low: Floats, high: Floats, monotone: Integers | int
+    ) -> Floats:
         rules = self._rules
         sides = [np.ldexp(part, -self._exponents) for part in (left, total - left, total)]
         lighter = np.minimum(sides[0][..., 1], sides[1][..., 1])
         allowed = (lighter > 0) & (lighter >= rules.params.min_child_weight)
         if self._bounded:
             steps = [rules.step(side, low, high) for side in sides]
-            allowed &= self._monotone * (steps[1] - steps[0]) >= 0
+            allowed &= monotone * (steps[1] - steps[0]) >= 0
             scores = [rules.score(side, step) for side, step in zip(sides, steps, strict=True)]
         else:
             scores = [rules.score(side, None) for side in sides]

@@ -14,11 +14,13 @@ from typing import Any
 
 import click
 
+from hetero_boost.audit.settings import Defences
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.params import Backtest, Connecting, Params, Scoring, Settings
 from hetero_pipelines.commands import flags
 from hetero_pipelines.commands.options import (
     AbortOptions,
+    AuditOptions,
     CertsOptions,
     CheckOptions,
     ExportOptions,
@@ -94,6 +96,11 @@ COMMANDS: dict[str, tuple[str, str, list[type[Settings]]]] = {
         "Cut one table into party files, for a trial.",
         [TableOptions, Locating, SplitOptions],
     ),
+    "audit": (
+        "audit:run",
+        "Measure what each party gives away, on tables that you hold.",
+        [AuditOptions, Reading, LabelOptions, Defences, Params],
+    ),
     "certs": ("certs:run", "Make our key, trust another party's, list both.", [CertsOptions]),
     "serve-host": ("serve:run", "Serve datasets to guests, as FILE says.", [ServeOptions]),
     "check": (
@@ -123,7 +130,7 @@ COMMANDS: dict[str, tuple[str, str, list[type[Settings]]]] = {
         [UpdateOptions, Updating, HostOptions, Connecting, Reading, LabelOptions, Params],
     ),
 }
-CONFIGURABLE = ("train", "predict", "evaluate", "check", "serve-scores", "update")
+CONFIGURABLE = ("train", "predict", "evaluate", "audit", "check", "serve-scores", "update")
 
 
 def _command(name: str, function: str, help: str, kinds: list[type[Settings]]) -> click.Command:

@@ -2,17 +2,27 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
+from typing import Any
 
 from hetero_boost.errors import DataError
 from hetero_boost.params import HostRules
 from hetero_boost.snapshot import Snapshot
+from hetero_pipelines.settings_file import read_settings
 from hetero_pipelines.tables.id_spelling import normalise
 from hetero_pipelines.tables.reader import read_table
 from hetero_pipelines.tables.settings import Dataset
 from hetero_pipelines.tables.sql import read_query
+
+
+def local_dataset(path: Path, reading: Mapping[str, Any]) -> Dataset:
+    """A local host's file is read with the guest's options, unless it is a settings file."""
+    if path.suffix.lower() != ".toml":
+        return Dataset(path=path.name, **reading)
+    dataset = read_settings(path, Dataset)
+    return dataset.model_copy(update={"id": dataset.id or tuple(reading["id"])})
 
 
 class Source:

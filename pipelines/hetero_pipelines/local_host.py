@@ -27,10 +27,9 @@ def _serve(orders: dict[str, Any]) -> None:
     from hetero_boost.lookup import read_question
     from hetero_boost.outcomes import outcome_of
     from hetero_pipelines.answerers import Answerers, as_frame
-    from hetero_pipelines.datasets import Source
-    from hetero_pipelines.settings_file import read_settings, resolve_callback
+    from hetero_pipelines.datasets import Source, local_dataset
+    from hetero_pipelines.settings_file import resolve_callback
     from hetero_pipelines.share_store import FingerprintKey, ShareStore
-    from hetero_pipelines.tables.settings import Dataset
     from hetero_transfer.channel import Channel
     from hetero_transfer.server import Server
 
@@ -42,11 +41,7 @@ def _serve(orders: dict[str, Any]) -> None:
         key, sources, callbacks = FingerprintKey(Path(orders["shares"])), {}, []
         for name, file in orders["tables"].items():
             path = Path(file)
-            if path.suffix.lower() == ".toml":
-                dataset = read_settings(path, Dataset)
-                dataset = dataset.model_copy(update={"id": dataset.id or orders["reading"]["id"]})
-            else:
-                dataset = Dataset(path=path.name, **orders["reading"])
+            dataset = local_dataset(path, orders["reading"])
             sources[name] = Source(dataset, path.parent, key.value)
             callbacks += [resolve_callback(c) for c in dataset.callbacks if name == "main"]
         shares = ShareStore(key, "local")

@@ -42,6 +42,7 @@ class Channel:
     def __init__(self, link: Link, role: Role, peer: str, patience: float = PATIENCE) -> None:
         self.role, self.peer, self.patience = role, peer, patience
         self.sent = self.received = 0  # bytes
+        self.listener: Callable[[str, Message, Tag], None] | None = None  # hears every message
         self._link = link
         self._inbox = Mailbox()
         self._lock = threading.Lock()
@@ -54,6 +55,8 @@ class Channel:
             raise TypeError(f"{variable.name} is sent by the {variable.sender}")
         if not isinstance(message, variable.message):
             raise TypeError(f"{variable.name} carries {variable.message.__name__}")
+        if self.listener:
+            self.listener(variable.name, message, tag)
         data = message.SerializeToString()
         for start in range(0, len(data) or 1, PIECE_BYTES):
             end = start + PIECE_BYTES
@@ -92,9 +95,12 @@ class Channel:
                 raise self.broke(f"{expected} is too long")
             if piece.last:
                 try:
-                    return variable.message.FromString(b"".join(parts))
+                    message = variable.message.FromString(b"".join(parts))
                 except DecodeError:
                     raise self.broke(f"{expected} cannot be decoded") from None
+                if self.listener:
+                    self.listener(variable.name, message, tag)
+                return message
 
     def broke(self, how: str) -> PeerError:
         return PeerError(self.peer, f"broke the protocol: {how}")

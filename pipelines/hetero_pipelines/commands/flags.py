@@ -36,6 +36,10 @@ def metavar(field: FieldInfo) -> str:
     return _METAVARS.get(kind, "TEXT")
 
 
+def spelled(default: object) -> str:
+    return ", ".join(map(str, default)) if isinstance(default, tuple) else str(default)
+
+
 def options(kind: type[Settings]) -> list[click.Parameter]:
     """Values stay text, or None when not given: the settings check them."""
     made: list[click.Parameter] = []
@@ -52,7 +56,7 @@ def options(kind: type[Settings]) -> list[click.Parameter]:
         if field.is_required():
             text += " Required."
         elif field.default not in (None, (), {}):
-            text += f" Default: {field.default}."
+            text += f" Default: {spelled(field.default)}."
         several = typing.get_origin(_kinds(field)[0]) in (tuple, dict)
         made.append(click.Option([flag(name)], multiple=several, metavar=metavar(field), help=text))
     return made

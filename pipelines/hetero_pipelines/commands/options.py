@@ -23,6 +23,8 @@ def _by_host(value: Any) -> Any:
 POSITIONAL, OR_FLAG = "positional", "or a flag"
 Sources = Annotated[dict[str, str], BeforeValidator(_by_host)]
 _MODEL_VERSION: Any = Field(None, ge=1, description="By default the current version.")
+_HOST_ID: Any = Field((), description="A local host's id column. By default as --id.")
+_WORKERS: Any = Field(None, ge=1, le=1024, description="Threads. By default all cores.")
 _UNMATCHED: Any = Backtest.model_fields["unmatched"]
 _CATEGORICAL: Any = ColumnRules.model_fields["categorical"]
 
@@ -37,8 +39,8 @@ class HostOptions(Settings):
         {}, description="NAME=grpcs://ADDRESS:PORT/DATASET, or NAME=FILE for a local host."
     )
     certs: Path | None = Field(None, description="Our key and certificate, and those we trust.")
-    host_id: Names = Field((), description="A local host's id column. By default as --id.")
-    workers: int | None = Field(None, ge=1, le=1024, description="Threads. By default all cores.")
+    host_id: Names = _HOST_ID
+    workers: int | None = _WORKERS
 
 
 class LabelOptions(Settings):
@@ -168,3 +170,10 @@ class UpdateOptions(FitOptions):
     data: Path | None = Field(None, description="Labelled rows to add.")
     on_new_version: str | None = Field(None, description="Called with (old, new), as MODULE:NAME.")
     on_update: str | None = Field(None, description="Called with each summary, as MODULE:NAME.")
+
+
+class AuditOptions(Settings):
+    data: Path = Field(description="The guest's table.")
+    host: Sources = Field({}, description="NAME=FILE: a host's table.")
+    host_id: Names = _HOST_ID
+    workers: int | None = _WORKERS

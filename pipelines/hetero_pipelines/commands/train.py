@@ -47,7 +47,12 @@ def run(
             if model is None:
                 with ManagedJob("train", job.model, resumed.job_id if resumed else None) as managed:
                     plan, reading = _plan(job, reading, labels, options, params, resumed)
-                    _announce(managed.id, hosts, starts_over=not resumed and unfinished.exists())
+                    _announce(
+                        managed.id,
+                        hosts,
+                        plan.params,
+                        starts_over=not resumed and unfinished.exists(),
+                    )
                     with (
                         managed.guest(hosts, connecting, reading, options.validation_host) as guest,
                         closing(ProgressBar()) as bar,
@@ -99,14 +104,15 @@ def _plan(
     return replace(plan, reading=inputs.to_remember(X)), inputs.options
 
 
-def _announce(job_id: str, hosts: HostOptions, *, starts_over: bool) -> None:
+def _announce(job_id: str, hosts: HostOptions, params: Params, *, starts_over: bool) -> None:
     if starts_over:
         say("warning: this starts over; --resume would finish the job that broke earlier")
     if any(map(is_service, hosts.host.values())):
-        say(
-            f"Job {job_id[:8]}. Hosts will see which rows share a tree node, "
-            "which can reveal much of the labels."
+        seen = (
+            "Hosts will see which rows share a tree node, which can reveal much of the labels; "
+            "--hide-partitions prevents it."
         )
+        say(f"Job {job_id[:8]}. {'Partitions are hidden.' if params.hide_partitions else seen}")
 
 
 def _parent(store: ModelStore, options: TrainOptions) -> Model | None:
@@ -131,6 +137,9 @@ def _describe(model: Model, job: JobOptions) -> None:
             say(f"  labels of {rows} rows: " + ", ".join(f"{k}: {v:.3g}" for k, v in facts.items()))
     for table, metrics in final_metrics(model).items():
         say(f"  {table}: {describe_metrics(metrics)}")
+    for name, host in summary.get("hosts", {}).items():
+        if host.get("noise"):
+            say(f"  host {name} added noise of {host['noise']:g} slot units to its sums")
     if gain := summary.get("gain"):
         say(
             f"  held-out {gain['metric']}: {gain['joint']:.4g} with the hosts and "

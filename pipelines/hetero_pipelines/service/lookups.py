@@ -3,8 +3,10 @@
 import threading
 import time
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from typing import Any
 
+from hetero_boost.budget import Budget
 from hetero_boost.errors import Unavailable
 from hetero_boost.lookup import read_question
 from hetero_boost.messages_pb2 import LookedUp
@@ -13,8 +15,10 @@ from hetero_pipelines.service.settings import GuestPolicy
 
 
 class Lookups:
-    def __init__(self, policy: GuestPolicy, answerers: Answerers) -> None:
-        self._policy, self._answerers = policy, answerers
+    def __init__(
+        self, policy: GuestPolicy, answerers: Answerers, budgets: Mapping[str, Budget]
+    ) -> None:
+        self._policy, self._answerers, self._budgets = policy, answerers, budgets
         self._counts: dict[str | None, Counter[str]] = defaultdict(Counter)  # by dataset
         self._paid_until = 0.0
         self._lock = threading.Lock()
@@ -29,6 +33,7 @@ class Lookups:
             self._pace(ids)
             answer = self._answerers.answer(question)
             unknown = ids - int.from_bytes(answer.known).bit_count()
+            self._budgets[dataset].spend_rows(ids - unknown)
             counts = {"calls": 1, "ids": ids, "unknown_ids": unknown}
             return answer
         finally:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from hetero_boost import outcomes
+from hetero_boost.budget import Budget, Spent
 from hetero_boost.errors import InvalidArgument, Refusal, Unavailable
 from hetero_boost.host_job import HostJob, Offer
 from hetero_boost.messages_pb2 import LookedUp, Open
@@ -22,12 +23,13 @@ from hetero_boost.workers import worker_count
 from hetero_crypto import backends
 from hetero_pipelines.answerers import Answerers, as_frame
 from hetero_pipelines.datasets import Source
+from hetero_pipelines.files import read_record, write_record
 from hetero_pipelines.jobs.entry import Entry
 from hetero_pipelines.jobs.history import History
 from hetero_pipelines.service.handles import Handle, Handles
 from hetero_pipelines.service.logs import audit, log
 from hetero_pipelines.service.lookups import Lookups
-from hetero_pipelines.service.settings import ServiceSettings
+from hetero_pipelines.service.settings import GuestPolicy, ServiceSettings
 from hetero_pipelines.settings_file import resolve_callback
 from hetero_pipelines.share_store import FingerprintKey, ShareStore
 from hetero_pipelines.tables.sql import database_url
@@ -68,8 +70,17 @@ class Service:
         self.handles = Handles(settings.hold_seconds)
         self._calls: collections.Counter[str | None] = collections.Counter()
         self._changed = threading.Condition()
+        self.budgets = {
+            guest: {
+                name: _budget(self.state / guest / f"{name}.spent", policy)
+                for name in policy.datasets
+            }
+            for guest, policy in settings.guests.items()
+        }
         self._lookups = {
-            guest: Lookups(policy, Answerers(self.sources, ShareStore(self.key, guest)))
+            guest: Lookups(
+                policy, Answerers(self.sources, ShareStore(self.key, guest)), self.budgets[guest]
+            )
             for guest, policy in settings.guests.items()
         }
         self._next_sweep, self._counted_since = 0.0, time.monotonic()
@@ -118,7 +129,21 @@ class Service:
         period = {"seconds": {"total": self._counted_since - since}}
         for guest, lookups in self._lookups.items():
             for counts in lookups.take_counts():
-                audit(self.state, {"guest": guest, "task": "lookup"} | counts | period)
+                audit(
+                    self.state,
+                    {"guest": guest, "task": "lookup"} | counts | period | self.settle(guest),
+                )
+
+    def settle(self, guest: str) -> dict[str, Any]:
+        """Store exactly what the guest has spent, and return it for the audit."""
+        for budget in self.budgets[guest].values():
+            with contextlib.suppress(OSError):  # the record then stays a little ahead
+                budget.settle()
+        return {
+            "spent": {
+                n: b.spent.model_dump(exclude={"format"}) for n, b in self.budgets[guest].items()
+            }
+        }
 
     def _own_state(self) -> None:
         self.state.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -153,6 +178,12 @@ class Service:
                 self._changed.notify_all()
 
 
+def _budget(path: Path, policy: GuestPolicy) -> Budget:
+    return Budget(
+        policy, read_record(path, Spent) if path.exists() else None, partial(write_record, path)
+    )
+
+
 class _Call:
     def __init__(self, service: Service, channel: Channel, guest: str, certificate: str) -> None:
         self._service, self._channel, self._guest = service, channel, guest
@@ -176,7 +207,7 @@ class _Call:
                 self._guest, self._known["job_id"], self._handle, broken=broken
             )
         if self._entry is not None:
-            audit(service.state, self._entry.end(error))
+            audit(service.state, service.settle(self._guest) | self._entry.end(error))
         elif error is not None:
             log("refused", **self._known, message=outcomes.describe(error))
 
@@ -188,6 +219,7 @@ class _Call:
             "task": "check" if request.check_only else request.task,
             "model_id": request.model_id,
             "version_id": request.training.version_id or request.share_id,
+            "hide_partitions": request.hide_partitions,
             "datasets": [],
         }
         self._entry = Entry(service.history, request.job_id, self._facts, abort)
@@ -205,6 +237,7 @@ class _Call:
             policy=self._policy,
             callbacks=service.callbacks.get(request.dataset, ()),
             release=partial(service.handles.release, self._guest),
+            budget=service.budgets[self._guest].__getitem__,
         )
 
     def _snapshot(self, name: str, id_columns: Sequence[str]) -> Snapshot:

@@ -1,0 +1,1 @@
+"""A self-assessment: run a job, keep each party's view, and see how much it gives away."""
