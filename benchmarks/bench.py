@@ -16,7 +16,9 @@ import online
 import ours
 import peers
 import privacy
+import reading
 import rematch
+import scale
 import scoring
 import table
 from workloads import DATA, SCRATCH, available
@@ -41,6 +43,9 @@ PARTS: dict[str, Callable[[], object]] = {
     "online": online.run,
     "hidden": privacy.hidden,
     "audit": privacy.audit,
+    "reading": reading.run,
+    "scale": scale.parties,
+    "huge": scale.huge,
     "delay": delay.run,
     "accuracy": accuracy.run,
 }

@@ -12,9 +12,10 @@ from hetero_boost.binning import Shape
 from hetero_boost.tree.grouping import Group
 from hetero_boost.tree.histogram import Block, group_sums
 from hetero_crypto import backends
-from hetero_crypto.encryption import Encryptor, mask_table
+from hetero_crypto.encryption import Encryptor, draw_base, mask_table
 from hetero_crypto.numbers import from_rows
 from hetero_crypto.paillier import PrivateKey
+from hetero_crypto.ring import Batch
 
 ROWS, BINS = 30_000, 32
 
@@ -33,7 +34,8 @@ def microseconds(calls: dict[str, tuple[Callable[[], object], int]]) -> dict[str
 def run() -> None:
     key, draw = PrivateKey(2048), np.random.default_rng(0)
     ring, values = key.public.ring, draw.integers(2**30, size=(1000, 2))
-    encryptor = Encryptor(key, [mask_table(key, prime, 100 * ROWS) for prime in (0, 1)])
+    base = draw_base(key)
+    encryptor = Encryptor(key, [mask_table(key, base, prime, 100 * ROWS) for prime in (0, 1)])
 
     def encrypt() -> np.ndarray:
         return encryptor.encrypt(encryptor.masks(len(values)), values, 40)
@@ -41,7 +43,10 @@ def run() -> None:
     ciphertexts = np.concatenate([encrypt() for _ in range(ROWS // len(values))])
     bins = draw.integers(1, BINS + 1, (1, ROWS), np.uint8)
     shapes = [Shape(BINS + 1, False, 0, has_missing=True, fullest=0)]  # so that no row is left out
-    block, root = Block(ring, shapes, bins, key.public.load(ciphertexts)), np.zeros(ROWS, np.intp)
+    block, root = (
+        Block(shapes, bins, Batch(ring, key.public.load(ciphertexts))),
+        np.zeros(ROWS, np.intp),
+    )
     numbers, modulus = list(map(gmpy2.mpz, from_rows(ciphertexts))), gmpy2.mpz(ring.root) ** 2
 
     def gmpy2_histogram() -> None:
@@ -51,7 +56,7 @@ def run() -> None:
 
     theirs = phe.PaillierPublicKey(ring.root)
     calls = {
-        "add": (lambda: group_sums(block, Group((0,)), root, range(1)), ROWS - BINS),
+        "add": (lambda: group_sums(block, [Group((0,))], root, range(1)), ROWS - BINS),
         "add_gmpy2": (gmpy2_histogram, ROWS - BINS),
         "encrypt": (encrypt, len(values)),
         "encrypt_phe": (lambda: [theirs.raw_encrypt(2**70) for _ in range(8)], 8),

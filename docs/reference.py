@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from hetero_boost import params
 from hetero_pipelines.cli import COMMANDS, CONFIGURABLE, EXIT_CODES
 from hetero_pipelines.commands import flags
 from hetero_pipelines.commands.options import POSITIONAL
@@ -68,11 +67,6 @@ def page():
     ):
         lines += [f"## host.toml{title}", "", *table(kind, str), ""]
     lines += [
-        "## Limits",
-        "",
-        f"A party has at most {params.MAX_ROWS:,} rows and {params.MAX_COLUMNS:,} columns. "
-        f"A model has at most {params.MAX_CLASSES} classes and {params.MAX_ROUNDS:,} rounds.",
-        "",
         "## Output and exit codes",
         "",
         "Messages go to standard error. With `--json`, standard output is one object. It has "

@@ -11,6 +11,7 @@ from hetero_boost.job import Job
 from hetero_boost.messages_pb2 import Open
 from hetero_boost.params import Params
 from hetero_boost.roster import Hosts
+from hetero_boost.workers import Threads
 from hetero_transfer.errors import PeerFailure
 
 T = TypeVar("T")
@@ -54,7 +55,7 @@ def prune(
 
 
 def _everywhere(hosts: Hosts, ask: Callable[[Job, str], T]) -> dict[str, PeerFailure | T]:
-    jobs = {name: Job(secrets.token_hex(16), hosts, 1) for name in hosts}
+    jobs = {name: Job(secrets.token_hex(16), hosts, Threads(1)) for name in hosts}
 
     def one(name: str) -> PeerFailure | T:
         try:

@@ -33,6 +33,10 @@ class Unavailable(Refusal):
     """A host cannot do this job now, as it is busy or restarting."""
 
 
+class WorkerLost(Unavailable):
+    """A worker of this party's cluster took something with it, so the round has to be redone."""
+
+
 class Aborted(KeyboardInterrupt):
     """Someone stopped the job. The other parties are told the whole message."""
 

@@ -1,4 +1,4 @@
-"""The guest's side of training. host_job.py reads the same from the other side."""
+"""The guest's side of training. host_fit.py reads the same from the other side."""
 
 import secrets
 import warnings
@@ -30,6 +30,7 @@ from hetero_boost.roster import Hosts
 from hetero_boost.scorer import Scorer
 from hetero_boost.stopping import Standing
 from hetero_boost.summary import summarise
+from hetero_boost.workers import Threads
 from hetero_crypto import backends
 from hetero_transfer.errors import PeerError
 
@@ -113,7 +114,7 @@ class Fit:
         matched = np.isin(np.arange(held.table.rows), rows)
         plan = replace(self._plan, tables=[train, held.only(matched)], parent=None, warm=False)
         try:
-            with Job(self._job.id, Hosts({}), 1) as job:
+            with Job(self._job.id, Hosts({}), Threads(1)) as job:
                 alone = Fit(job, plan, None, RecentScores(), (), lambda checkpoint: None)
                 same_classes = alone.run().classes == joint.classes
         except (DataError, InvalidArgument):  # the joint model is committed, and must not be lost

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from hetero_boost import errands, prediction
 from hetero_boost.callbacks import Callback
 from hetero_boost.errors import InvalidArgument
+from hetero_boost.frames import require_frame
 from hetero_boost.ids import Ids, read_ids
 from hetero_boost.labelled import Targets, read_labelled
 from hetero_boost.labels import as_targets
@@ -20,8 +21,8 @@ from hetero_boost.plan import GradientFunction, Validation, make_plan
 from hetero_boost.prediction import Prediction
 from hetero_boost.roster import HostLink, Hosts
 from hetero_boost.runner import Runner
-from hetero_boost.table import Table, read_columns, require_frame
-from hetero_boost.workers import worker_count
+from hetero_boost.table import Table, read_columns
+from hetero_boost.workers import choose_workers
 from hetero_transfer.channel import Endpoint
 
 
@@ -29,13 +30,21 @@ class Guest:
     """Trains and uses models together with its hosts. Tables are DataFrames indexed by id.
 
     `hosts` is what `connect` yields, or a name for each end of a `memory_pair`. With none, this is
-    ordinary boosting. `workers` is the number of threads, by default one per core.
+    ordinary boosting. `workers` is the number of threads, by default one per core. With a Dask
+    client as `scheduler`, its cluster does that work, and holds the private key.
     """
 
     def __init__(
-        self, hosts: Mapping[str, HostLink | Endpoint] | None = None, *, workers: int | None = None
+        self,
+        hosts: Mapping[str, HostLink | Endpoint] | None = None,
+        *,
+        workers: int | None = None,
+        scheduler: Any = None,
+        insecure_scheduler: bool = False,
     ) -> None:
-        self._runner = Runner(Hosts(hosts or {}), worker_count(workers))
+        self._runner = Runner(
+            Hosts(hosts or {}), choose_workers(workers, scheduler, insecure_scheduler)
+        )
 
     def fit(
         self,

@@ -1,19 +1,23 @@
 """A party with more columns, in the guest's own process. `connect` runs real ones."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
 import pandas as pd
 
 from hetero_boost import policy
 from hetero_boost.callbacks import Callback
-from hetero_boost.host_job import HostJob, Offer
+from hetero_boost.errors import WorkerLost
+from hetero_boost.host_job import HostJob
+from hetero_boost.offer import Offer
 from hetero_boost.params import HostRules
 from hetero_boost.share import HostShare
 from hetero_boost.snapshot import Snapshot
-from hetero_boost.workers import worker_count
+from hetero_boost.workers import choose_workers
 from hetero_transfer.channel import Endpoint
+from hetero_transfer.errors import PeerUnavailable
 
 
 class Host:
@@ -24,6 +28,8 @@ class Host:
         guest: Endpoint,
         *,
         workers: int | None = None,
+        scheduler: Any = None,
+        insecure_scheduler: bool = False,
         categorical: Sequence[str] = (),
         ignore: Sequence[str] = (),
         monotone: Mapping[str, int] | None = None,
@@ -34,7 +40,7 @@ class Host:
         self._rules = HostRules(
             **rules | {"monotone": dict(monotone or {}), "reasons": dict(reasons or {})}
         )
-        self._guest, self._workers = guest, worker_count(workers)
+        self._guest, self._workers = guest, choose_workers(workers, scheduler, insecure_scheduler)
         self._key, self._shares = secrets.token_bytes(32), SharesInMemory()
 
     def fit(
@@ -55,35 +61,46 @@ class Host:
     def _serve(
         self, task: policy.Task, frames: list[pd.DataFrame], callbacks: Sequence[Callback]
     ) -> HostShare | None:
+        while True:
+            tables = (Snapshot(frame, self._rules, self._key) for frame in frames)
+            try:
+                return self._attempt(task, tables, callbacks)
+            except (WorkerLost, PeerUnavailable) as error:  # after a lost worker, the guest returns
+                if isinstance(error, PeerUnavailable) and not error.code:
+                    raise
+
+    def _attempt(
+        self, task: policy.Task, tables: Iterator[Snapshot], callbacks: Sequence[Callback]
+    ) -> HostShare | None:
         offer = Offer(
-            dataset=lambda name, id_columns: Snapshot(frames.pop(0), self._rules, self._key),
+            dataset=lambda name, id_columns: next(tables),
             shares=self._shares,
             workers=self._workers,
             policy=policy.OPEN.model_copy(update={"tasks": (task,)}),
             callbacks=callbacks,
         )
-        channel = self._guest.open("guest")
-        try:
+        with closing(self._guest.open("guest")) as channel:
             return HostJob(channel).run(lambda request: offer)
-        finally:
-            channel.close()
 
 
 class SharesInMemory:
     def __init__(self) -> None:
-        self.versions: dict[tuple[str, str], HostShare] = {}
+        self._versions: dict[tuple[str, str], HostShare] = {}
+        self._checkpoints: dict[tuple[str, str], HostShare] = {}
 
     def load(self, model_id: str, version_id: str) -> HostShare | None:
-        return self.versions.get((model_id, version_id))
+        key = model_id, version_id
+        return self._versions.get(key) or self._checkpoints.get(key)
 
     def checkpoint(self, share: HostShare) -> None:
-        """A job in one process is not resumed."""
+        self._checkpoints[share.model_id, share.version_id] = share
 
     def discard_checkpoint(self, model_id: str, version_id: str) -> None:
-        pass
+        self._checkpoints.pop((model_id, version_id), None)
 
     def commit(self, share: HostShare) -> None:
-        self.versions[share.model_id, share.version_id] = share
+        self._versions[share.model_id, share.version_id] = share
+        self.discard_checkpoint(share.model_id, share.version_id)
 
     def delete(self, model_id: str, version_id: str) -> bool:
-        return self.versions.pop((model_id, version_id), None) is not None
+        return self._versions.pop((model_id, version_id), None) is not None

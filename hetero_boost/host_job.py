@@ -1,71 +1,29 @@
-"""A host's side of one job. fit.py and prediction.py read the same from the guest's side."""
+"""A host's side of one job. host_fit.py has the training part."""
 
-import itertools
-import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Protocol, get_args
 
 import pandas as pd
 
 from hetero_boost import outcomes, protocol
-from hetero_boost.binning import bin_table
-from hetero_boost.budget import Budget
-from hetero_boost.callbacks import Callback, Progress, notify
 from hetero_boost.clock import Clock
 from hetero_boost.errors import Refusal
+from hetero_boost.host_fit import HostFit
 from hetero_boost.matching import Rows
-from hetero_boost.messages_pb2 import Consent, Nothing, Number, Open
-from hetero_boost.params import MAX_CLASSES, MetricName
-from hetero_boost.policy import OPEN, Policy
+from hetero_boost.messages_pb2 import Consent, Number, Open
+from hetero_boost.offer import Offer
 from hetero_boost.published import publish
-from hetero_boost.share import RANDOM_ID, HostShare, Share
+from hetero_boost.share import RANDOM_ID, HostShare
 from hetero_boost.snapshot import Snapshot
 from hetero_boost.table import (
-    choose_columns,
     read_columns,
-    warn_of_id_like_columns,
     warn_of_unseen_categories,
-    with_categories,
 )
 from hetero_boost.tree.routing import ServedRows
-from hetero_boost.tree.serving import ServedColumns, Terms
-from hetero_boost.workers import Threads
 from hetero_transfer.channel import Channel
 
 NO_SHARE = "it has no share of this version: it has other models, or this one is gone"
-
-
-class Shares(Protocol):
-    """One guest's shares at a host."""
-
-    def load(self, model_id: str, version_id: str) -> HostShare | None:
-        """A version, or else a checkpoint."""
-
-    def checkpoint(self, share: HostShare) -> None: ...
-
-    def discard_checkpoint(self, model_id: str, version_id: str) -> None: ...
-
-    def commit(self, share: HostShare) -> None: ...
-
-    def delete(self, model_id: str, version_id: str) -> bool:
-        """Whether there was such a version."""
-
-
-@dataclass(frozen=True)
-class Offer:
-    """What a host has for one guest."""
-
-    dataset: Callable[[str, Sequence[str]], Snapshot]  # by name, with the likely id columns
-    shares: Shares
-    workers: int
-    guest: str = "local"
-    policy: Policy = OPEN
-    callbacks: Sequence[Callback] = ()
-    release: Callable[[], int] = lambda: 0  # frees the guest's handles, and counts them
-    budget: Callable[[str], Budget] = lambda dataset: Budget(OPEN)
 
 
 class HostJob:
@@ -74,8 +32,15 @@ class HostJob:
         self.phase = Clock()
         self.fingerprints: list[str] = []
         self.rows: int | None = None
-        self.round: int | None = None
-        self.metrics: dict[str, dict[str, float]] = {}  # by table, if the guest shares them
+        self._fit: HostFit | None = None
+
+    @property
+    def round(self) -> int | None:
+        return self._fit.round if self._fit else None
+
+    @property
+    def metrics(self) -> dict[str, dict[str, float]]:
+        return self._fit.metrics if self._fit else {}
 
     def run(
         self, offer: Callable[[Open], Offer], report: Callable[[BaseException], None] | None = None
@@ -87,7 +52,7 @@ class HostJob:
         try:
             request = self._read_request()
             self._offer = offer(request)
-            with closing(Threads(self._offer.workers)) as self._workers:
+            with closing(self._offer.workers()) as self._workers:
                 self._channel.watch(self._workers.close)
                 return self._run(request)
         except BaseException as error:
@@ -132,8 +97,8 @@ class HostJob:
         self.rows = len(rows[0])
         if request.task == "train":
             with self.phase("fit"):
-                frames = [s.frame.take(own) for s, own in zip(snapshots, rows, strict=True)]
-                return self._fit(request, stored, snapshots[0], frames)
+                self._fit = HostFit(self._channel, self._workers, self._offer, request, stored)
+                return self._fit.run(snapshots, rows)
         if stored is not None:
             with self.phase("route"):
                 # A row may be named many times. Copy it once, or a guest could fill our memory.
@@ -180,82 +145,3 @@ class HostJob:
         if training and which == protocol.MAIN and len(rows) < policy.min_rows:
             raise Refusal(f"its policy needs {policy.min_rows:,} matched rows, not {len(rows):,}")
         return rows
-
-    def _fit(
-        self,
-        request: Open,
-        stored: HostShare | None,
-        snapshot: Snapshot,
-        frames: list[pd.DataFrame],
-    ) -> HostShare:
-        channel, shares, training = self._channel, self._offer.shares, request.training
-        start, planned = training.start_round, training.start_round + training.rounds
-        known = stored.share.first_rounds(start) if stored else Share(columns=[], splits=[])
-        afresh = not (stored and start)
-        columns = choose_columns(frames[0], snapshot.rules, known.columns, afresh=afresh)
-        tables, splits = [read_columns(frame, columns) for frame in frames], list(known.splits)
-        frames.clear()
-        warn_of_id_like_columns(tables[0])
-        columns = with_categories(tables[0])
-        channel.send(protocol.PUBLISHED, publish(snapshot.rules, columns))
-
-        def share(rounds: int) -> HostShare:
-            kept = Share(columns=columns, splits=splits).first_rounds(rounds)
-            return HostShare(
-                model_id=request.model_id,
-                version_id=training.version_id,
-                rounds=rounds,
-                id_columns=snapshot.id_columns,
-                share=kept,
-                split_counts=kept.split_counts(),
-            )
-
-        def tell(event: str, rounds: int) -> None:
-            notify(
-                self._offer.callbacks, event, Progress(rounds, start, planned, None, self.metrics)
-            )
-
-        hidden, rows = request.hide_partitions, tables[0].rows
-        names = [request.dataset, training.validation_dataset][: len(tables)]
-        budgets = [self._offer.budget(name) for name in names]
-        scored = [
-            ServedRows(channel, n, tables[n], own, hidden=hidden) for n, own in enumerate(budgets)
-        ]
-        scored.pop(0).serve(splits)
-        for validation in scored:
-            validation.serve(splits)
-        binned = bin_table(tables.pop(0), training.bins)
-        booster_dim = channel.receive(protocol.BOOSTER_DIM).value
-        channel.require(0 < booster_dim <= MAX_CLASSES, "booster_dim is out of range")
-        budgets[0].require_rounds(training.rounds, booster_dim << training.depth - 1, rows)
-        terms = Terms(training.key_bits, hidden, self._offer.policy.noise, budgets[0])
-        served = ServedColumns(channel, self._workers, binned, splits, terms)
-        tell("train_start", start)
-        for round in itertools.count(start):
-            channel.check()  # an attempt that was given up must not write
-            shares.checkpoint(share(round))
-            self.round = round
-            channel.send(protocol.SAVED, Nothing(), (round,))
-            flag = channel.receive(protocol.STOP_FLAG, (round,))
-            if stored and round == start:  # the guest's checkpoint now names the new one
-                shares.discard_checkpoint(stored.model_id, stored.version_id)
-            if flag.stop:
-                break
-            channel.require(round < planned, "it went past the rounds that it declared")
-            tell("round_start", round)
-            for k in range(booster_dim):
-                served.serve_tree((round, k), training.depth)
-            for validation in scored:
-                validation.serve(splits)
-            tell("round_end", round + 1)
-        channel.require(flag.rounds <= round, "it keeps rounds that were never trained")
-        for validation in scored if flag.rounds < round else ():  # as the kept rounds score it
-            validation.serve(splits)
-        for table_name, name in itertools.product(("train", "validation"), get_args(MetricName)):
-            if math.isfinite(value := flag.metrics.get(f"{table_name} {name}", math.nan)):
-                self.metrics.setdefault(table_name, {})[name] = value
-        tell("train_end", flag.rounds)
-        channel.receive(protocol.COMMIT)
-        shares.commit(kept := share(flag.rounds))
-        channel.send(protocol.COMMITTED, Nothing())
-        return kept

@@ -20,7 +20,7 @@ from hetero_boost.messages_pb2 import Open
 from hetero_boost.params import MAX_NOISE
 from hetero_boost.roster import Hosts, Roster
 from hetero_boost.tree.columns import Columns
-from hetero_boost.workers import Threads, Workers
+from hetero_boost.workers import Workers
 from hetero_transfer.channel import Channel
 from hetero_transfer.errors import PeerError, PeerFailure, PeerUnavailable
 
@@ -32,9 +32,11 @@ _SECONDS_BETWEEN_CALLS = 0.5
 class Job:
     """One attempt. A later one carries on the id, the clock and the counts of the `earlier`."""
 
-    def __init__(self, id: str, hosts: Hosts, workers: int, earlier: "Job | None" = None) -> None:
+    def __init__(
+        self, id: str, hosts: Hosts, workers: Workers, earlier: "Job | None" = None
+    ) -> None:
         self.id, self.links, self.roster = id, hosts, Roster()
-        self.workers: Workers = Threads(workers)
+        self.workers = workers
         self.channels: dict[str, Channel] = {}  # of the hosts that take part
         self.fingerprints: dict[str, list[str]] = {}
         self.overlaps: list[dict[str, dict[str, int]]] = []  # per table and host
@@ -171,7 +173,6 @@ class Job:
 
     def match(self, table: int, ids: Ids, least: float = 0, *, allow_none: bool = False) -> Rows:
         """The guest's rows that every host knows, in order of id."""
-        self.roster.fix()
         with self.phase("match"):
             rows = self._match(table, ids, least, allow_none)
         if table == protocol.MAIN:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hetero_boost import cells
 from hetero_boost.errors import DataError, InvalidArgument, some
+from hetero_boost.frames import Frame
 from hetero_boost.ids import Ids, read_ids
 from hetero_boost.labels import Label, Labels, as_targets, key, read_labels
 from hetero_boost.matching import Rows
@@ -43,11 +44,12 @@ class Labelled:
 
 def read_labelled(
     columns: Sequence[Column],
-    X: pd.DataFrame,
+    X: Frame,
     y: ArrayLike,
     weight: ArrayLike | None = None,
     *,
     repeats: bool = False,
+    lazily: bool = False,
 ) -> Labelled:
     ids = read_ids(X.index, repeats=repeats)
     labels = read_labels(_aligned(X, y, "label"))
@@ -57,10 +59,10 @@ def read_labelled(
         raise DataError(
             f"{bad.sum()} weights are empty, negative or over 1e30 (ids {some(X.index[bad])})"
         )
-    return Labelled(ids, read_columns(X, columns), labels, weights)
+    return Labelled(ids, read_columns(X, columns, lazily=lazily), labels, weights)
 
 
-def _aligned(X: pd.DataFrame, values: Any, what: str) -> "pd.Series[Any]":
+def _aligned(X: Frame, values: Any, what: str) -> "pd.Series[Any]":
     """A Series goes by its ids, and anything else by position."""
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]

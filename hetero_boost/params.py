@@ -1,5 +1,6 @@
 """Every training setting, declared once. Flags and the reference page are made from these."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -171,6 +172,17 @@ class Scoring(Backtest):
     raw: bool = Field(False, description="Add the raw scores.")
     leaves: bool = Field(False, description="Add the leaf that each row reaches in each tree.")
     explain: bool = Field(False, description="Add each column's contribution, and the top reasons.")
+
+
+class Computing(Settings):
+    """Where a party's big-number work runs."""
+
+    workers: int | None = Field(None, ge=1, le=1024, description="Threads. By default all cores.")
+    scheduler: str | None = Field(None, description="Or this party's own Dask cluster, as ADDRESS.")
+    scheduler_ca: Path | None = Field(None, description="For tls://, the cluster's authority.")
+    scheduler_cert: Path | None = Field(None, description="For tls://, our certificate.")
+    scheduler_key: Path | None = Field(None, description="For tls://, our key.")
+    insecure_scheduler: bool = Field(False, description="Allow a cluster off loopback without TLS.")
 
 
 class Connecting(Settings):

@@ -3,15 +3,15 @@
 import secrets
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from hetero_boost.checkpoint import Checkpoint
 from hetero_boost.errors import InvalidArgument, some
+from hetero_boost.frames import Frame, require_frame
 from hetero_boost.holdout import held_out
 from hetero_boost.labelled import Labelled, Targets, class_weights, read_labelled
 from hetero_boost.labels import as_targets, choose_classes, infer_objective, key
@@ -22,13 +22,12 @@ from hetero_boost.params import MAX_ROUNDS, Params
 from hetero_boost.share import Share
 from hetero_boost.table import (
     choose_columns,
-    require_frame,
     warn_of_id_like_columns,
     with_categories,
 )
 
 GradientFunction = Callable[[Floats, Floats], tuple[ArrayLike, ArrayLike]]
-Validation = tuple[pd.DataFrame, ArrayLike] | tuple[pd.DataFrame, ArrayLike, ArrayLike | None]
+Validation = tuple[Frame, ArrayLike] | tuple[Frame, ArrayLike, ArrayLike | None]
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Plan:
 
 
 def make_plan(
-    X: pd.DataFrame,
+    X: Frame,
     y: ArrayLike,
     params: Params | None = None,
     *,
@@ -89,7 +88,7 @@ def make_plan(
 
     known = parent.share.columns if parent else ()
     columns = choose_columns(X, params, known, afresh=not warm_start)
-    tables = [read_labelled(columns, X, y, weight)]
+    tables = [read_labelled(columns, X, y, weight, lazily=True)]
     warn_of_id_like_columns(tables[0].table)
     if validation is not None:
         require_frame(validation[0])
@@ -101,6 +100,7 @@ def make_plan(
     elif params.holdout:
         held = held_out(tables[0].ids, params.holdout, params.seed)
         tables = [tables[0].only(~held), tables[0].only(held)]
+        tables[1] = replace(tables[1], table=tables[1].table.loaded())  # every round walks it
 
     objective = params.objective or infer_objective(tables[0].labels)
     params = params.model_copy(update={"objective": objective})
@@ -125,7 +125,7 @@ def make_plan(
     )
 
 
-def _inherit(given: Params, parent: Model, X: pd.DataFrame, *, warm: bool) -> Params:
+def _inherit(given: Params, parent: Model, X: Frame, *, warm: bool) -> Params:
     stored: dict[str, Any] = {}
     if warm:
         if given.objective not in (None, parent.params.objective) or (

@@ -55,16 +55,10 @@ def check_party_name(name: str) -> None:
 class Roster:
     def __init__(self) -> None:
         self.states: dict[str, HostState] = {}
-        self._fixed = False
         self._lock = threading.Lock()
 
     def add(self, name: str) -> None:
-        if self._fixed:
-            raise InvalidArgument(f"host {name} cannot be added after ids have been matched")
         self.states = self.states | {name: "pending"}
-
-    def fix(self) -> None:
-        self._fixed = True
 
     def move(self, name: str, state: HostState) -> bool:
         """Threads race to end a host's part; the first one decides."""

@@ -1,4 +1,4 @@
-"""Runs a guest's jobs, and tries again when a host service was lost."""
+"""Runs a guest's jobs, and tries again when a host service or a worker was lost."""
 
 import random
 import secrets
@@ -10,11 +10,13 @@ from typing import TypeVar
 from hetero_boost.cache import Cache, RecentScores
 from hetero_boost.callbacks import Callback
 from hetero_boost.checkpoint import Checkpoint
+from hetero_boost.errors import WorkerLost
 from hetero_boost.fit import Fit
 from hetero_boost.job import Job
 from hetero_boost.model import Model
 from hetero_boost.plan import Plan
 from hetero_boost.roster import Hosts
+from hetero_boost.workers import Workers
 from hetero_crypto import backends
 from hetero_transfer.errors import PeerUnavailable
 
@@ -23,8 +25,8 @@ _FIRST_WAIT, _LONGEST_WAIT = 0.25, 15.0
 
 
 class Runner:
-    def __init__(self, hosts: Hosts, workers: int) -> None:
-        self.hosts, self._workers = hosts, workers
+    def __init__(self, hosts: Hosts, workers: Callable[[], Workers]) -> None:
+        self.hosts, self.workers = hosts, workers
         self.cache: Cache = RecentScores()
         self.job: Job | None = None  # the latest attempt, for whoever watches
         self.job_id: str | None = None  # for the next job; by default a fresh one
@@ -34,20 +36,26 @@ class Runner:
         job_id, self.job_id = self.job_id or secrets.token_hex(16), None
         earlier, wait, give_up = None, _FIRST_WAIT, 0.0
         while True:
-            job = self.job = Job(job_id, self.hosts, self._workers, earlier)
+            job = self.job = Job(job_id, self.hosts, self.workers(), earlier)
             try:
                 with job:
                     return work(job)
-            except PeerUnavailable as error:
+            except (PeerUnavailable, WorkerLost) as error:
                 if job.joined and (earlier is None or (job.round or 0) > (earlier.round or 0)):
                     wait = _FIRST_WAIT
                     give_up = time.monotonic() + self.hosts.connecting.retry_seconds
-                link = self.hosts.get(error.party)
-                if not (link and link.service) or time.monotonic() + wait > give_up:
+                if not self._may_recover(error) or time.monotonic() + wait > give_up:
                     raise
-                warnings.warn(f"{error}; trying again in {wait:g} s", stacklevel=4)
+                why = f"the guest: {error}" if isinstance(error, WorkerLost) else error
+                warnings.warn(f"{why}; trying again in {wait:g} s", stacklevel=4)
             time.sleep(wait * random.uniform(0.8, 1))
             earlier, wait = job, min(2 * wait, _LONGEST_WAIT)
+
+    def _may_recover(self, error: PeerUnavailable | WorkerLost) -> bool:
+        """A service may come back. Any other host is still there if it gave the reason itself."""
+        if isinstance(error, WorkerLost):
+            return True
+        return error.party in self.hosts and (self.hosts[error.party].service or bool(error.code))
 
     def fit(
         self,

@@ -8,19 +8,21 @@ import pandas as pd
 import pyarrow as pa
 
 from hetero_boost.cells import as_str
+from hetero_boost.frames import Frame, cells_of, require_frame
 from hetero_boost.ids import read_ids
 from hetero_boost.matching import BlindedList
 from hetero_boost.params import ColumnRules, HostRules
 from hetero_boost.published import check_published
-from hetero_boost.table import require_frame
 
 
 class Snapshot:
-    def __init__(self, frame: pd.DataFrame, rules: HostRules, key: bytes) -> None:
+    def __init__(self, frame: Frame, rules: HostRules, key: bytes) -> None:
         require_frame(frame)
         check_published(rules, frame.columns)
         ids = self.ids = read_ids(frame.index)
-        self.frame, self.rules = frame.copy(deep=False), rules  # pandas copies on write
+        # pandas copies on write.
+        self.frame = frame.copy(deep=False) if isinstance(frame, pd.DataFrame) else frame
+        self.rules = rules
         self.id_columns = [str(name) for name in frame.index.names if name is not None]
         self.blinded: dict[str, BlindedList] = defaultdict(lambda: BlindedList(ids))  # by guest
 
@@ -29,7 +31,8 @@ class Snapshot:
             include=set(ColumnRules.model_fields), exclude_defaults=True
         )
         digest = hmac.new(key, ids.digest + learned.encode(), "sha256")
-        for name, column in frame.items():
+        for place, name in enumerate(frame.columns):
+            column = cells_of(frame, place)
             digest.update(repr((name, str(column.dtype))).encode())
             if isinstance(column.dtype, np.dtype) and column.dtype != object:
                 digest.update(column.to_numpy()[ids.rows].tobytes())

@@ -2,9 +2,9 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from hetero_boost import cells
 from hetero_boost.errors import DataError, InvalidArgument, some
+from hetero_boost.frames import Frame, LazyFrame, cells_of
 from hetero_boost.params import MAX_COLUMNS, ColumnRules
 from hetero_boost.share import Column
 
@@ -20,14 +21,36 @@ _MOST_CATEGORIES = 10_000
 _STRAY = "correct it, list it as --missing, or train the column as --categorical"
 
 
+Values: TypeAlias = "NDArray[np.float32] | pd.Categorical[str]"
+
+
+@dataclass(frozen=True)
+class _Unread(Sequence[Values]):
+    """Each column is made when it is asked for, and not kept."""
+
+    make: Callable[[int], Values]
+    columns: int
+
+    def __len__(self) -> int:
+        return self.columns
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.make(range(self.columns)[place])
+
+
 @dataclass(frozen=True)
 class Table:
     rows: int
     columns: Sequence[Column]
-    values: Sequence["NDArray[np.float32] | pd.Categorical[str]"]
+    values: Sequence[Values]
 
     def take(self, rows: NDArray[np.intp]) -> "Table":
-        return Table(len(rows), self.columns, [values[rows] for values in self.values])
+        values = _Unread(lambda place: self.values[place][rows], len(self.columns))
+        taken = Table(len(rows), self.columns, values)
+        return taken if isinstance(self.values, _Unread) else taken.loaded()
+
+    def loaded(self) -> "Table":
+        return Table(self.rows, self.columns, list(self.values))
 
     def digest(self) -> str:
         digest = hashlib.sha256(str(self.rows).encode())
@@ -37,14 +60,6 @@ class Table:
             else:
                 digest.update(values.tobytes())
         return digest.hexdigest()
-
-
-def require_frame(frame: object) -> None:
-    if not isinstance(frame, pd.DataFrame):
-        raise InvalidArgument(
-            f"a table must be a DataFrame indexed by id, not {type(frame).__name__}; "
-            "wrap a sparse matrix with pandas.DataFrame.sparse.from_spmatrix"
-        )
 
 
 def find_columns(available: Iterable[object], wanted: Sequence[str], purpose: str) -> list[int]:
@@ -72,7 +87,7 @@ def find_columns(available: Iterable[object], wanted: Sequence[str], purpose: st
 
 
 def choose_columns(
-    frame: pd.DataFrame, rules: ColumnRules, known: Sequence[Column] = (), *, afresh: bool = True
+    frame: Frame, rules: ColumnRules, known: Sequence[Column] = (), *, afresh: bool = True
 ) -> list[Column]:
     """The columns to train on. Those that the model knows keep their places, for good.
 
@@ -99,7 +114,7 @@ def choose_columns(
     found = {c.name: c.model_copy(update={"retired": True, "categories": None}) for c in known}
     for place, name in enumerate(names):
         if place not in ignored:
-            kind = "category" if place in categorical else cells.kind_of(_cells(frame, place))
+            kind = "category" if place in categorical else cells.kind_of(cells_of(frame, place))
             found[name] = Column(
                 name=name,
                 kind=kind,
@@ -128,23 +143,24 @@ def _require_same_columns(names: list[str], rules: ColumnRules, known: Sequence[
         )
 
 
-def read_columns(frame: pd.DataFrame, columns: Sequence[Column]) -> Table:
+def read_columns(frame: Frame, columns: Sequence[Column], *, lazily: bool = False) -> Table:
+    """`lazily` leaves the cells of a table on disk there."""
     wanted = [column.name for column in columns if not column.retired]
     places = dict(zip(wanted, find_columns(frame.columns, wanted, "for the model"), strict=True))
-    values: list[NDArray[np.float32] | pd.Categorical[str]] = []
-    for column in columns:
+
+    def read(place: int) -> Values:
+        column = columns[place]
         if column.retired:
-            values.append(np.full(len(frame), np.nan, np.float32))
-            continue
-        given = _cells(frame, places[column.name])
+            return np.full(len(frame), np.nan, np.float32)
+        given = cells_of(frame, places[column.name])
         if column.kind == "category":
-            values.append(cells.as_categories(given))
-        else:
-            numbers = (
-                cells.as_days(given) if column.kind == "date" else cells.as_numbers(given, _STRAY)
-            )
-            values.append(as_float32(numbers))
-    return Table(len(frame), columns, values)
+            return cells.as_categories(given)
+        return as_float32(
+            cells.as_days(given) if column.kind == "date" else cells.as_numbers(given, _STRAY)
+        )
+
+    table = Table(len(frame), columns, _Unread(read, len(columns)))
+    return table if lazily and isinstance(frame, LazyFrame) else table.loaded()
 
 
 def as_float32(numbers: NDArray[np.float64]) -> NDArray[np.float32]:
@@ -189,13 +205,6 @@ def warn_of_unseen_categories(table: Table) -> None:
 def _category_counts(values: Any) -> dict[str, int]:
     counts = values.value_counts()
     return dict(counts[counts > 0].items())
-
-
-def _cells(frame: pd.DataFrame, place: int) -> "pd.Series[Any]":
-    column = frame.iloc[:, place]
-    if isinstance(column.dtype, pd.SparseDtype):
-        return pd.Series(column.to_numpy(), column.index, name=column.name)
-    return column
 
 
 def _checked(columns: list[Column]) -> list[Column]:

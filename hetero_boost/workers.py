@@ -6,25 +6,53 @@ import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from hetero_boost.errors import InvalidArgument
 
 T = TypeVar("T")
+Result = TypeVar("Result", covariant=True)
+
+
+class Task(Protocol[Result]):
+    def result(self) -> Result: ...
 
 
 class Workers(Protocol):
+    """One attempt's. A task among the arguments, alone or in a list, stands for its result."""
+
     count: int
+    grain: int  # how many times larger than a thread's a task should be
 
-    def submit(self, function: Callable[..., T], *args: Any, idle: bool = False) -> Future[T]:
-        """Start a task. Its result, such as a block of rows, is kept while the future is.
+    def submit(self, function: Callable[..., T], *args: Any, idle: bool = False) -> Task[T]:
+        """Start a task. Its result, such as a block of rows, is kept while the task is.
 
-        A future among the arguments, alone or in a list, stands for its result. Earlier tasks go
-        first, and an `idle` one waits until there is nothing else to do.
+        Earlier tasks go first, and an `idle` one waits until there is nothing else to do.
         """
 
+    def keep(self, value: T, near: Task[Any] | None = None) -> Task[T]:
+        """Hand over a value, to be held with another that was handed over."""
+
+    def share(self, function: Callable[..., T], *args: Any) -> Task[T]:
+        """A result that each process makes once for itself, as it is too large to send."""
+
     def close(self, error: BaseException | None = None) -> None:
-        """Fail every unfinished task with this error, at once."""
+        """Fail every unfinished task with this error, at once. With none, also free all."""
+
+
+def choose_workers(
+    count: int | None, scheduler: Any = None, insecure_scheduler: bool = False
+) -> Callable[[], Workers]:
+    """Threads or, given a Dask client, its cluster."""
+    if scheduler is None:
+        return partial(Threads, worker_count(count))
+    if not hasattr(scheduler, "scheduler_info"):
+        raise InvalidArgument("scheduler: should be a dask.distributed.Client")
+    from hetero_boost.cluster import ClusterWorkers, require_private
+
+    require_private(scheduler.scheduler.address, insecure_scheduler)
+    return partial(ClusterWorkers, scheduler, insecure=insecure_scheduler)
 
 
 def worker_count(workers: int | None) -> int:
@@ -40,7 +68,7 @@ class Threads:
     """The kernel and libsodium release the GIL, so threads use all cores."""
 
     def __init__(self, count: int) -> None:
-        self.count = count
+        self.count, self.grain = count, 1
         self._ready: queue.PriorityQueue[tuple[int, int]] = queue.PriorityQueue()
         self._tasks: dict[int, tuple[Future[Any], Callable[..., Any], tuple[Any, ...]]] = {}
         self._numbers = itertools.count()
@@ -61,6 +89,14 @@ class Threads:
         flat = (item for arg in args for item in (arg if isinstance(arg, list) else [arg]))
         self._queue_after([item for item in flat if isinstance(item, Future)], (idle, number))
         return future
+
+    def keep(self, value: T, near: Task[Any] | None = None) -> Future[T]:
+        future: Future[T] = Future()
+        future.set_result(value)
+        return future
+
+    def share(self, function: Callable[..., T], *args: Any) -> Future[T]:
+        return self.submit(function, *args)
 
     def close(self, error: BaseException | None = None) -> None:
         with self._lock:
@@ -109,7 +145,7 @@ def _resolve(arg: Any) -> Any:
 
 
 def spans(total: int, workers: Workers, most: int, multiple: int = 1) -> list[slice]:
-    """Cut work into tasks of at most `most`, as many as keeps the workers evenly loaded."""
-    tasks = max(1, -(-total // (most * workers.count))) * workers.count
+    """Cut work into tasks of at most `most` grains, as many as keeps the workers evenly loaded."""
+    tasks = max(1, -(-total // (most * workers.grain * workers.count))) * workers.count
     size = max(1, -(-total // (tasks * multiple))) * multiple
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]

@@ -10,27 +10,39 @@ from hetero_crypto import slots
 from hetero_crypto.numbers import Bytes, uniform
 from hetero_crypto.paillier import PrivateKey
 from hetero_crypto.powers import FixedBase, fixed_base
-from hetero_crypto.ring import Residues, multiply
+from hetero_crypto.ring import Batch, Residues, multiply
+
+
+class SpentMasks(RuntimeError):
+    """A task that had used some randomness was run again."""
 
 
 class Masks:
     """Randomness for some ciphertexts. It can be used once."""
 
-    def __init__(self, residues: Residues) -> None:
-        self._unused = [residues]
+    def __init__(self, batch: Batch) -> None:
+        self._unused = [batch]
+
+    def __sizeof__(self) -> int:
+        return sum(batch.__sizeof__() for batch in self._unused)
 
     def spend(self) -> Residues:
         try:
-            return self._unused.pop()
+            return self._unused.pop().residues
         except IndexError:
-            raise RuntimeError("this randomness has been used") from None
+            raise SpentMasks("this randomness has been used") from None
 
 
-def mask_table(key: PrivateKey, prime: int, uses: int) -> FixedBase:
-    """Draw h modulo the square of the first or second prime. `uses` sizes the table."""
+def draw_base(key: PrivateKey) -> int:
+    """h, a random n-th power."""
+    n = key.public.n
+    return int(gmpy2.powmod(1 + secrets.randbelow(n - 1), n, n * n))
+
+
+def mask_table(key: PrivateKey, base: int, prime: int, uses: int) -> FixedBase:
+    """For h modulo the square of the first or second prime. `uses` sizes the table."""
     ring = key.rings[prime]
-    r = 1 + secrets.randbelow(ring.root - 1)
-    return fixed_base(ring, gmpy2.powmod(r, key.public.n, ring.root**2), uses)
+    return fixed_base(ring, base % ring.root**2, uses)
 
 
 class Encryptor:
@@ -44,7 +56,8 @@ class Encryptor:
         """The costly part, which needs no data."""
         exponents = draw_exponents(self._key, count)
         halves = [t.ring.store(t(x)) for t, x in zip(self._tables, exponents, strict=True)]
-        return Masks(self._key.public.ring.load(np.stack(halves, axis=1), self._crt))
+        ring = self._key.public.ring
+        return Masks(Batch(ring, ring.load(np.stack(halves, axis=1), self._crt)))
 
     def encrypt(self, masks: Masks, values: slots.Values, slot_bits: int) -> Bytes:
         """One ciphertext per row of values."""

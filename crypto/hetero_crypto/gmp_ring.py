@@ -8,7 +8,7 @@ import gmpy2
 import numpy as np
 
 from hetero_crypto.numbers import Bytes, byte_length, from_rows, to_rows
-from hetero_crypto.ring import Index, Residues
+from hetero_crypto.ring import Index, Residues, local_ring
 
 
 class GmpRing:
@@ -17,6 +17,9 @@ class GmpRing:
     def __init__(self, root: int) -> None:
         self.root = root
         self._modulus = gmpy2.mpz(root) ** 2
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return local_ring, (self.root,)
 
     def load(self, digits: Bytes, weights: Sequence[int]) -> Residues:
         factors = [gmpy2.mpz(weight) for weight in weights]

@@ -1,12 +1,13 @@
 """The vector back ends: constants for the C++ kernel, and arrays for its results."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from hetero_crypto import _kernel
 from hetero_crypto.numbers import Bytes, byte_length
-from hetero_crypto.ring import Index, Residues, multiply
+from hetero_crypto.ring import Index, Residues, local_ring, multiply
 
 _MOST_LOOKUPS = 120  # the kernel's limit
 
@@ -42,6 +43,9 @@ class LaneRing:
 
     def _empty(self, count: int) -> Residues:
         return np.empty((count, 2 * self.limbs), np.uint64)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return local_ring, (self.root,)
 
     def load(self, digits: Bytes, weights: Sequence[int]) -> Residues:
         key = tuple(weights)

@@ -1,6 +1,7 @@
 """The back-end seam: batches of products and powers modulo N²."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -37,6 +38,31 @@ class Ring(Protocol):
 
     def lookups(self, table: Residues, index: Index) -> Residues:
         """Row k is the product of the entries table[index[k]], whose number four divides."""
+
+
+def local_ring(root: int) -> Ring:
+    """A ring that is sent to another of this party's processes takes the back end there."""
+    from hetero_crypto.backends import make_ring
+
+    return make_ring(root)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Residues with their ring. They travel as plain integers, which suit any back end."""
+
+    ring: Ring
+    residues: Residues
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrive, (self.ring, self.ring.store(self.residues))
+
+    def __sizeof__(self) -> int:
+        return len(self.residues) * self.ring.root.bit_length() * 3 // 8  # on any back end, roughly
+
+
+def _arrive(ring: Ring, rows: Bytes) -> Batch:
+    return Batch(ring, load_rows(ring, rows))
 
 
 def load_rows(ring: Ring, rows: Bytes) -> Residues:

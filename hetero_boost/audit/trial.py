@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -17,11 +18,12 @@ from hetero_boost.cache import RecentScores
 from hetero_boost.callbacks import Callback
 from hetero_boost.fit import Fit
 from hetero_boost.host import SharesInMemory
-from hetero_boost.host_job import HostJob, Offer
+from hetero_boost.host_job import HostJob
 from hetero_boost.job import Job
 from hetero_boost.labelled import Labelled, Targets
 from hetero_boost.model import Model
 from hetero_boost.objectives import Floats
+from hetero_boost.offer import Offer
 from hetero_boost.plan import Plan
 from hetero_boost.policy import Policy
 from hetero_boost.roster import Hosts
@@ -29,6 +31,7 @@ from hetero_boost.share import HostShare
 from hetero_boost.snapshot import Snapshot
 from hetero_boost.table import read_columns
 from hetero_boost.tree.columns import Columns, Rows
+from hetero_boost.workers import Threads
 from hetero_transfer.channel import Endpoint
 from hetero_transfer.memory import memory_pair
 
@@ -74,7 +77,7 @@ def run_trial(
             stack.callback(ours.close)
             served[name] = threads.submit(_serve, theirs, hosts[name], policy, workers, wires[name])
         links = Hosts({name: ours for name, (ours, _) in ends.items()})
-        with Job(secrets.token_hex(16), links, workers) as job:
+        with Job(secrets.token_hex(16), links, Threads(workers)) as job:
             job.observe = observe
             model = Fit(job, plan, None, RecentScores(), callbacks, lambda checkpoint: None).run()
 
@@ -103,7 +106,11 @@ def _serve(
 ) -> HostShare | None:
     budget = Budget(policy)
     offer = Offer(
-        lambda name, ids: host, SharesInMemory(), workers, policy=policy, budget=lambda name: budget
+        lambda name, ids: host,
+        SharesInMemory(),
+        partial(Threads, workers),
+        policy=policy,
+        budget=lambda name: budget,
     )
     with contextlib.closing(end.open("guest")) as channel:
         channel.listener = wire

@@ -1,8 +1,11 @@
-"""A host's big-number work for one fit, cut into tasks for its workers."""
+"""A host's big-number work for one fit, cut into tasks for its workers.
+
+Rows are cut into slabs, whose bins the workers hold for the whole fit. The root is added up a slab
+at a time, while ciphertexts arrive. The levels below work on blocks of slabs, which group better.
+"""
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future
 
 import numpy as np
 
@@ -10,18 +13,20 @@ from hetero_boost.binning import Binned
 from hetero_boost.tree.columns import Bits, Rows
 from hetero_boost.tree.grouping import Group, plan_groups
 from hetero_boost.tree.histogram import Block, group_sums, make_block
-from hetero_boost.workers import Workers, spans
+from hetero_boost.workers import Task, Workers, spans
 from hetero_crypto.noise import Noise
 from hetero_crypto.numbers import Bytes
 from hetero_crypto.paillier import Packer, PublicKey
-from hetero_crypto.ring import Residues, multiply
+from hetero_crypto.ring import Batch, multiply
 
 Packs = Iterator[tuple[int, Bytes]]  # how many sums, and their ciphertexts
 
 _BLOCK_ROWS = 1 << 17
 _LEAST_BLOCK_ROWS = 1 << 13
 _SLAB_ROWS = 1 << 14
+_LOAD_ROWS = 1 << 11
 _BATCH_SUMS = 1 << 16  # deep levels are built a batch of nodes at a time
+_MERGED_AT_ONCE = 8
 _TASK_CIPHERTEXTS = 32
 
 
@@ -32,8 +37,20 @@ class Adder:
         self._workers, self._key, self._binned = workers, key, binned
         added = Noise(noise, slot_bits) if noise else None
         self._packers = functools.cache(lambda pairs: Packer(key, 2 * pairs * slot_bits, added))
+        self._sizes = [len(shape.sent) for shape in binned.shapes]
         self._plans: dict[int, list[Group]] = {}
-        self._blocks: list[tuple[slice, Future[Block]]] = []
+        self._blocks: list[tuple[slice, Task[Block]]] = []  # by places among the sampled rows
+
+        columns, rows = binned.bins.shape
+        # Narrow tables have few groups, so they need more blocks to occupy many workers.
+        wanted = min(4 * workers.count // max(1, columns), rows // _LEAST_BLOCK_ROWS)
+        self._slabs = [
+            [
+                (slab, workers.keep(binned.bins[:, slab]))
+                for slab in _cut(block, (block.stop - block.start) // _SLAB_ROWS)
+            ]
+            for block in _cut(slice(0, rows), max(-(-rows // _BLOCK_ROWS), wanted))
+        ]
 
     def root(
         self,
@@ -44,92 +61,83 @@ class Adder:
         *,
         keep: bool = True,
     ) -> Packs:
-        """Add up all rows, a slab at a time while they arrive. Each has so many pairs of slots.
+        """Add up all sampled rows, each of which has so many pairs of slots.
 
         With `keep`, they stay for the levels below.
         """
-        self._packer = self._packers(pairs)
-        self._columns, self._blocks = columns.tolist(), []
-        self._sizes = [len(shape.sent) for shape in self._binned.shapes]
-        rows = np.flatnonzero(sampled)
-        # Narrow tables have few groups, so they need more blocks to occupy many workers.
-        blocks = max(-(-len(rows) // _BLOCK_ROWS), 4 * self._workers.count // len(columns))
-        self._block_rows = max(-(-len(rows) // blocks), min(_LEAST_BLOCK_ROWS, len(rows)))
-        slab_rows = -(-self._block_rows // max(1, self._block_rows // _SLAB_ROWS))
-        groups, root = self._groups(slab_rows), np.zeros(len(rows), np.intp)
-
-        def gather(start: int, parts: list[Future[Residues]]) -> tuple[slice, Future[Block]]:
-            bins = self._binned.bins[:, _as_slice(rows[start:stop])]
-            task = (self._key.ring, self._binned.shapes, bins, parts)
-            return slice(start, stop), self._workers.submit(make_block, *task)
-
-        block_start = slab_start = stop = 0
-        in_block: list[Future[Residues]] = []
-        in_slab, partial = [], []
-        for part in ciphertexts:
-            in_slab.append(self._workers.submit(self._key.load, part))
-            stop += len(part)
-            block_ends = stop - block_start >= self._block_rows or stop == len(rows)
-            if block_ends or stop - slab_start >= slab_rows:
-                slab = gather(slab_start, in_slab)
-                partial.append(self._add(slab, groups, root, range(1)))
-                if not keep:
-                    block_start = stop
-                elif block_ends:
-                    self._blocks.append(
-                        gather(block_start, in_block + in_slab) if in_block else slab
-                    )
-                    block_start, in_block = stop, []
-                else:
-                    in_block += in_slab
-                slab_start, in_slab = stop, []
-        return self._pack(groups, partial, 1)
+        workers, shapes, incoming = self._workers, self._binned.shapes, _Incoming(ciphertexts)
+        self._columns, self._packer, self._blocks = columns.tolist(), self._packers(pairs), []
+        bundles = self._bundles(int(sampled.sum()) // sum(map(len, self._slabs)))
+        partial, start = [], 0
+        for slabs in self._slabs:
+            in_block: list[Task[Batch]] = []
+            for rows, bins in slabs:
+                pieces = incoming.take(int(sampled[rows].sum()), _LOAD_ROWS * workers.grain)
+                if parts := [
+                    workers.submit(_load, self._key, workers.keep(p, bins)) for p in pieces
+                ]:
+                    block = workers.submit(make_block, shapes, [bins], sampled[rows], parts)
+                    partial.append(self._add(block, bundles, None, range(1)))
+                    in_block += parts * keep
+            if in_block:
+                own = sampled[slabs[0][0].start : slabs[-1][0].stop]
+                if len(slabs) > 1:
+                    block = workers.submit(make_block, shapes, [b for _, b in slabs], own, in_block)
+                self._blocks.append((slice(start, start := start + int(own.sum())), block))
+        return self._pack(bundles, partial, 1)
 
     def level(self, node_of_row: Rows, count: int) -> Packs:
         batch = max(1, _BATCH_SUMS // max(1, sum(self._sizes[c] for c in self._columns)))
-        share = np.count_nonzero(node_of_row < count) / len(node_of_row) / count
-        groups = self._groups(int(share * self._block_rows))
+        bundles = self._bundles(np.count_nonzero(node_of_row < count) // count // len(self._blocks))
+        blocks = [(block, self._workers.keep(node_of_row[rows])) for rows, block in self._blocks]
         for first in range(0, count, batch):
             nodes = range(first, min(first + batch, count))
-            partial = [self._add(block, groups, node_of_row, nodes) for block in self._blocks]
-            yield from self._pack(groups, partial, len(nodes))
+            partial = [self._add(block, bundles, own, nodes) for block, own in blocks]
+            yield from self._pack(bundles, partial, len(nodes))
 
-    def _groups(self, node_rows: int) -> list[Group]:
-        """Planned once for each order of node size, on that many of the table's rows."""
-        size = node_rows.bit_length()
+    def _bundles(self, node_rows: int) -> list[list[Group]]:
+        """The groups of each task. They are planned once for each order of node size."""
+        size = int(node_rows).bit_length()
         if size not in self._plans:
             rows = self._binned.bins.shape[1]
             sample = np.linspace(0, rows - 1, min(rows, 1 + (3 << size) // 4)).astype(np.intp)
             self._plans[size] = plan_groups(self._binned.bins[:, sample], self._binned.shapes)
-        columns = set(self._columns)
-        return [kept for group in self._plans[size] for kept in group.only(columns)]
+        columns, workers = set(self._columns), self._workers
+        groups = [kept for group in self._plans[size] for kept in group.only(columns)]
+        tasks = -(-len(groups) // (workers.grain * workers.count)) * workers.count
+        return [groups[first::tasks] for first in range(min(tasks, len(groups)))]
 
     def _add(
         self,
-        block: tuple[slice, Future[Block]],
-        groups: list[Group],
-        node_of_row: Rows,
+        block: Task[Block],
+        bundles: list[list[Group]],
+        node_of_row: Task[Rows] | None,
         nodes: range,
-    ) -> list[Future[Residues]]:
-        rows, kept = block
-        return [self._workers.submit(group_sums, kept, g, node_of_row[rows], nodes) for g in groups]
+    ) -> list[Task[Batch]]:
+        return [self._workers.submit(group_sums, block, own, node_of_row, nodes) for own in bundles]
 
     def _pack(
-        self, groups: list[Group], partial: list[list[Future[Residues]]], nodes: int
+        self, bundles: list[list[Group]], partial: list[list[Task[Batch]]], nodes: int
     ) -> Packs:
         """Sums travel by node, column and bin. The grouping tells of the data, and stays here."""
-        if not groups:
+        if not bundles:
             return
-        workers, ring, per = self._workers, self._key.ring, self._packer.per_ciphertext
-        merged = [workers.submit(multiply, ring, list(own)) for own in zip(*partial, strict=True)]
+        workers, per = self._workers, self._packer.per_ciphertext
+        merged = [self._merged(list(own)) for own in zip(*partial, strict=True)]
         partial.clear()
-        sums = workers.submit(_in_wire_order, merged, self._wire_order(groups, nodes))
+        order = self._wire_order([group for own in bundles for group in own], nodes)
+        sums = workers.submit(_in_wire_order, merged, order)
         del merged
-        total = nodes * sum(self._sizes[column] for column in self._columns)
-        parts = spans(total, workers, _TASK_CIPHERTEXTS * per, ring.lanes * per)
+        parts = spans(len(order), workers, _TASK_CIPHERTEXTS * per, self._key.ring.lanes * per)
         packs = [workers.submit(_pack_part, self._packer, sums, part) for part in parts]
         for part, pack in zip(parts, packs, strict=True):
             yield part.stop - part.start, pack.result()
+
+    def _merged(self, sums: list[Task[Batch]]) -> Task[Batch]:
+        while len(sums) > 1:
+            starts = range(0, len(sums), _MERGED_AT_ONCE)
+            sums = [self._workers.submit(_merge, sums[at : at + _MERGED_AT_ONCE]) for at in starts]
+        return sums[0]
 
     def _wire_order(self, groups: Sequence[Group], nodes: int) -> Rows:
         places, start = {}, 0
@@ -139,14 +147,38 @@ class Adder:
         return np.hstack([places[column] for column in sorted(places)]).ravel()
 
 
-def _as_slice(rows: Rows) -> slice | Rows:
-    """Without sampling, a block's bins need no copy."""
-    return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] == len(rows) - 1 else rows
+class _Incoming:
+    """Ciphertexts, in other pieces than those that they arrive in."""
+
+    def __init__(self, messages: Iterable[Bytes]) -> None:
+        self._messages, self._held = iter(messages), list[Bytes]()
+
+    def take(self, rows: int, most: int) -> Iterator[Bytes]:
+        for start in range(0, rows, most):
+            size = min(most, rows - start)
+            while sum(map(len, self._held)) < size:
+                self._held.append(next(self._messages))
+            whole = np.concatenate(self._held)
+            self._held = [whole[size:]]
+            yield whole[:size]
 
 
-def _in_wire_order(sums: list[Residues], order: Rows) -> Residues:
-    return np.concatenate(sums)[order]
+def _cut(rows: slice, parts: int) -> list[slice]:
+    ends = np.linspace(rows.start, rows.stop, max(1, parts) + 1).astype(int).tolist()
+    return list(map(slice, ends, ends[1:]))
 
 
-def _pack_part(packer: Packer, sums: Residues, part: slice) -> Bytes:
-    return packer.pack(sums[part])
+def _load(key: PublicKey, ciphertexts: Bytes) -> Batch:
+    return Batch(key.ring, key.load(ciphertexts))
+
+
+def _merge(sums: list[Batch]) -> Batch:
+    return Batch(sums[0].ring, multiply(sums[0].ring, [own.residues for own in sums]))
+
+
+def _in_wire_order(sums: list[Batch], order: Rows) -> Batch:
+    return Batch(sums[0].ring, np.concatenate([own.residues for own in sums])[order])
+
+
+def _pack_part(packer: Packer, sums: Batch, part: slice) -> Bytes:
+    return packer.pack(sums.residues[part])

@@ -2,13 +2,12 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from hetero_boost.tree.gradients import Integers
-from hetero_boost.workers import Workers, spans
+from hetero_boost.workers import Task, Workers, spans
 from hetero_crypto import slots
-from hetero_crypto.encryption import Encryptor, Masks, mask_table
+from hetero_crypto.encryption import Encryptor, Masks, draw_base, mask_table
 from hetero_crypto.numbers import Bytes
 from hetero_crypto.paillier import PrivateKey
 from hetero_transfer.channel import Tag
@@ -23,7 +22,7 @@ class _Pass:
     """One ciphertext for each row. A part is kept until every host has had it."""
 
     readers: list[int]  # per part, how many hosts have not
-    parts: dict[int, Future[Bytes]] = field(default_factory=dict)
+    parts: dict[int, Task[Bytes]] = field(default_factory=dict)
     started: int = 0
 
 
@@ -36,10 +35,13 @@ class Cipher:
         self.public, self.slot_bits = self._key.public, slot_bits
         self.pairs = slots.capacity(key_bits, 2 * slot_bits)  # of slots, in a plaintext
         self._workers, self._passes_left, self._hosts = workers, passes, hosts
-        tables = [workers.submit(mask_table, self._key, prime, rows * passes) for prime in (0, 1)]
-        self._encryptor = workers.submit(Encryptor, self._key, tables)
+        base = draw_base(self._key)
+        tables = [
+            workers.share(mask_table, self._key, base, prime, rows * passes) for prime in (0, 1)
+        ]
+        self._encryptor = workers.share(Encryptor, self._key, tables)
         self._parts = spans(rows, workers, _TASK_ROWS, self.public.ring.lanes)
-        self._ahead: dict[int, Future[Masks]] = {}
+        self._ahead: dict[int, Task[Masks]] = {}
         self._passes: dict[Tag, _Pass] = {}
         self._lock = threading.Lock()
 
@@ -65,10 +67,10 @@ class Cipher:
             if values and part:
                 yield part.result()
 
-    def decrypt(self, ciphertexts: Bytes, slot_count: int) -> Future[Integers]:
+    def decrypt(self, ciphertexts: Bytes, slot_count: int) -> Task[Integers]:
         return self._workers.submit(self._key.decrypt, ciphertexts, slot_count, self.slot_bits)
 
-    def _start(self, place: int, values: Callable[[slice], Integers]) -> Future[Bytes]:
+    def _start(self, place: int, values: Callable[[slice], Integers]) -> Task[Bytes]:
         workers, part = self._workers, self._parts[place]
         more = Encryptor.masks, self._encryptor, part.stop - part.start
         masks = self._ahead.pop(place, None) or workers.submit(*more)

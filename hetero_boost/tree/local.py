@@ -1,5 +1,6 @@
 """A party's own columns, in the clear."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -55,7 +56,7 @@ def apply_choices(
 
 class LocalRouter:
     def __init__(self, table: Table, splits: Sequence[Split]) -> None:
-        self._table, self._splits = table, splits
+        self._values, self._splits = functools.cache(lambda column: table.values[column]), splits
 
     def route(self, rows: slice | Rows, splits: Rows, waiting: Packed | None) -> Packed:
         sides = (self._goes_left(self._splits[split], rows) for split in splits.tolist())
@@ -63,7 +64,7 @@ class LocalRouter:
         return left if waiting is None else left & waiting
 
     def _goes_left(self, split: Split, rows: slice | Rows) -> Bits:
-        values = self._table.values[split.column]
+        values = self._values(split.column)
         if isinstance(values, pd.Categorical):
             listed = np.zeros(len(values.categories) + 1, bool)
             listed[values.categories.get_indexer(pd.Index(split.categories))] = True
@@ -71,4 +72,5 @@ class LocalRouter:
             return np.asarray((listed ^ split.missing_left)[values.codes[rows]])
         threshold = np.float32(np.inf if split.threshold is None else split.threshold)
         # A comparison with NaN is false.
-        return ~(values[rows] >= threshold) if split.missing_left else values[rows] < threshold
+        own = values[rows]
+        return np.asarray(~(own >= threshold) if split.missing_left else own < threshold)

@@ -16,7 +16,7 @@ import click
 
 from hetero_boost.audit.settings import Defences
 from hetero_boost.errors import InvalidArgument
-from hetero_boost.params import Backtest, Connecting, Params, Scoring, Settings
+from hetero_boost.params import Backtest, Computing, Connecting, Params, Scoring, Settings
 from hetero_pipelines.commands import flags
 from hetero_pipelines.commands.options import (
     AbortOptions,
@@ -56,7 +56,7 @@ EXIT_CODES = {
     "interrupted": 130,
 }
 
-_JOB: list[type[Settings]] = [JobOptions, HostOptions, Connecting, Reading]
+_JOB: list[type[Settings]] = [JobOptions, HostOptions, Computing, Connecting, Reading]
 
 # Name: its function, its help, and the settings that the function takes.
 COMMANDS: dict[str, tuple[str, str, list[type[Settings]]]] = {
@@ -127,7 +127,16 @@ COMMANDS: dict[str, tuple[str, str, list[type[Settings]]]] = {
     "update": (
         "update:run",
         "Add labelled rows, and train on each full batch.",
-        [UpdateOptions, Updating, HostOptions, Connecting, Reading, LabelOptions, Params],
+        [
+            UpdateOptions,
+            Updating,
+            HostOptions,
+            Computing,
+            Connecting,
+            Reading,
+            LabelOptions,
+            Params,
+        ],
     ),
 }
 CONFIGURABLE = ("train", "predict", "evaluate", "audit", "check", "serve-scores", "update")

@@ -8,20 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from hetero_boost.errors import DataError
+from hetero_boost.frames import Frame
 from hetero_boost.params import HostRules
 from hetero_boost.snapshot import Snapshot
 from hetero_pipelines.settings_file import read_settings
+from hetero_pipelines.tables import parquet
 from hetero_pipelines.tables.id_spelling import normalise
-from hetero_pipelines.tables.reader import read_table
-from hetero_pipelines.tables.settings import Dataset
+from hetero_pipelines.tables.reader import open_table
+from hetero_pipelines.tables.settings import Dataset, LocalHost
 from hetero_pipelines.tables.sql import read_query
 
 
-def local_dataset(path: Path, reading: Mapping[str, Any]) -> Dataset:
+def local_dataset(path: Path, reading: Mapping[str, Any]) -> LocalHost:
     """A local host's file is read with the guest's options, unless it is a settings file."""
     if path.suffix.lower() != ".toml":
-        return Dataset(path=path.name, **reading)
-    dataset = read_settings(path, Dataset)
+        return LocalHost(path=path.name, **reading)
+    dataset = read_settings(path, LocalHost)
     return dataset.model_copy(update={"id": dataset.id or tuple(reading["id"])})
 
 
@@ -67,10 +69,11 @@ class Source:
 
     def _read(self, dataset: Dataset, stamp: object) -> Snapshot:
         verbatim = dataset.categorical + dataset.ignore
+        frame: Frame
         if dataset.path is None:
             frame = read_query(dataset, verbatim)
         else:
-            frame = read_table(self._folder / dataset.path, dataset, verbatim)
+            frame = open_table(self._folder / dataset.path, dataset, verbatim)
         frame.index = normalise(frame.index, dataset.normalise_ids)
         if self._stamp() != stamp:
             problem = "was being written while it was read; try again"
@@ -78,7 +81,4 @@ class Source:
         return Snapshot(frame, self._rules, self._key)
 
     def _stamp(self) -> object:
-        if self._dataset.path is None or not (path := self._folder / self._dataset.path).exists():
-            return None
-        status = path.stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return self._dataset.path and parquet.stamp(self._folder / self._dataset.path)

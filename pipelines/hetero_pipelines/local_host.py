@@ -23,11 +23,13 @@ _jobs: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
 def _serve(orders: dict[str, Any]) -> None:
     from hetero_boost.errors import DataError, InvalidArgument
-    from hetero_boost.host_job import HostJob, Offer
+    from hetero_boost.host_job import HostJob
     from hetero_boost.lookup import read_question
+    from hetero_boost.offer import Offer
     from hetero_boost.outcomes import outcome_of
     from hetero_pipelines.answerers import Answerers, as_frame
     from hetero_pipelines.datasets import Source, local_dataset
+    from hetero_pipelines.scheduler import workers_for
     from hetero_pipelines.settings_file import resolve_callback
     from hetero_pipelines.share_store import FingerprintKey, ShareStore
     from hetero_transfer.channel import Channel
@@ -38,17 +40,20 @@ def _serve(orders: dict[str, Any]) -> None:
 
     @functools.cache
     def host() -> tuple[Offer, Answerers]:
-        key, sources, callbacks = FingerprintKey(Path(orders["shares"])), {}, []
+        key, sources = FingerprintKey(Path(orders["shares"])), {}
         for name, file in orders["tables"].items():
             path = Path(file)
             dataset = local_dataset(path, orders["reading"])
             sources[name] = Source(dataset, path.parent, key.value)
-            callbacks += [resolve_callback(c) for c in dataset.callbacks if name == "main"]
+            if name == "main":
+                callbacks = list(map(resolve_callback, dataset.callbacks))
+                own = dataset.model_copy(update={"workers": dataset.workers or orders["workers"]})
+                workers = workers_for(own, path.parent)
         shares = ShareStore(key, "local")
         offer = Offer(
             dataset=lambda name, id_columns: sources[name].snapshot(id_columns),
             shares=shares,
-            workers=orders["workers"],
+            workers=workers,
             callbacks=callbacks,
         )
         return offer, Answerers(sources, shares)

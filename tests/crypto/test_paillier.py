@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hetero_crypto import slots
-from hetero_crypto.encryption import Encryptor, draw_exponents, mask_table
+from hetero_crypto.encryption import Encryptor, draw_base, draw_exponents, mask_table
 from hetero_crypto.numbers import Malformed, from_rows, to_rows, uniform
 from hetero_crypto.paillier import Packer, PrivateKey, PublicKey
 from hetero_crypto.ring import multiply_lists
@@ -26,7 +26,8 @@ def plaintext(values, n):
 
 
 def encryptor_for(key):
-    return Encryptor(key, [mask_table(key, prime, 10) for prime in (0, 1)])
+    base = draw_base(key)
+    return Encryptor(key, [mask_table(key, base, prime, 10) for prime in (0, 1)])
 
 
 def encrypt(key, values):

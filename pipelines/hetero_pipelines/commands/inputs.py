@@ -1,6 +1,6 @@
 """The guest's table and hosts, from the flags that train, predict and evaluate share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ class Inputs:
     reading: Reading
     model: Model | None
     verbatim: Sequence[str] = ()
+    read: Callable[..., Any] = read_table  # or open_table
 
     def table(self, path: Path, label: str | None = None) -> pd.DataFrame:
         frame = self.as_written(path, label)
@@ -42,7 +43,10 @@ class Inputs:
         verbatim += self.model.params.ignore if self.model else ()
         seen = self.model.reading.get(_SEEN) if self.model else None
         update = {"id": ids, "decimal": self.options.decimal or seen}
-        return read_table(path, self.options.model_copy(update=update), verbatim, label)
+        frame: pd.DataFrame = self.read(
+            path, self.options.model_copy(update=update), verbatim, label
+        )
+        return frame
 
     @property
     def options(self) -> Reading:

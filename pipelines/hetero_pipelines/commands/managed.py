@@ -10,11 +10,14 @@ from typing import Any, NoReturn, Self
 
 from hetero_boost.errors import Aborted
 from hetero_boost.guest import Guest
-from hetero_boost.params import Connecting
+from hetero_boost.params import Computing, Connecting
+from hetero_boost.runner import Runner
 from hetero_pipelines.commands.options import HostOptions
 from hetero_pipelines.connection import open_hosts
 from hetero_pipelines.jobs.entry import Entry
 from hetero_pipelines.jobs.history import History
+from hetero_pipelines.scheduler import workers_for
+from hetero_pipelines.score_cache import ScoreCache
 from hetero_pipelines.tables.settings import Reading
 
 
@@ -23,7 +26,7 @@ class ManagedJob:
 
     def __init__(self, task: str, model: Path, job_id: str | None = None) -> None:
         self.id, self._task, self._model = job_id or secrets.token_hex(16), task, model
-        self._guest: Guest | None = None
+        self.runner: Runner | None = None
         self._why: BaseException = KeyboardInterrupt()
 
     def __enter__(self) -> Self:
@@ -39,24 +42,29 @@ class ManagedJob:
     def guest(
         self,
         hosts: HostOptions,
+        computing: Computing,
         connecting: Connecting,
         reading: Reading,
         validation: Mapping[str, str] | None = None,
+        cache: Path | None = None,
     ) -> Iterator[Guest]:
         """A local host's file is read with the guest's options, unless it has a settings file."""
         reading = reading.model_copy(update={"id": hosts.host_id, "sheet": None})
+        workers = workers_for(computing)
         folders = hosts.certs, self._model
         with open_hosts(
-            hosts.host, validation or {}, *folders, reading, hosts.workers, connecting
+            hosts.host, validation or {}, *folders, reading, computing.workers, connecting
         ) as opened:
-            self._guest = Guest(opened, workers=hosts.workers)
-            self._guest._runner.job_id = self.id
+            guest = Guest(opened)
+            self.runner = guest._runner
+            self.runner.job_id, self.runner.workers = self.id, workers
+            self.runner.cache = ScoreCache(cache) if cache else self.runner.cache
             self._entry.start()
-            yield self._guest
+            yield guest
 
     def _facts(self) -> dict[str, Any]:
         facts: dict[str, Any] = {"task": self._task, "model": str(self._model.absolute())}
-        job = self._guest and self._guest._runner.job
+        job = self.runner and self.runner.job
         if job:
             facts |= {
                 "round": job.round,

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from hetero_boost.params import Backtest, ColumnRules, Names, Settings, several
+from hetero_boost.params import Backtest, ColumnRules, Computing, Names, Settings, several
 
 
 def _by_host(value: Any) -> Any:
@@ -24,7 +24,7 @@ POSITIONAL, OR_FLAG = "positional", "or a flag"
 Sources = Annotated[dict[str, str], BeforeValidator(_by_host)]
 _MODEL_VERSION: Any = Field(None, ge=1, description="By default the current version.")
 _HOST_ID: Any = Field((), description="A local host's id column. By default as --id.")
-_WORKERS: Any = Field(None, ge=1, le=1024, description="Threads. By default all cores.")
+_WORKERS: Any = Computing.model_fields["workers"]
 _UNMATCHED: Any = Backtest.model_fields["unmatched"]
 _CATEGORICAL: Any = ColumnRules.model_fields["categorical"]
 
@@ -40,7 +40,6 @@ class HostOptions(Settings):
     )
     certs: Path | None = Field(None, description="Our key and certificate, and those we trust.")
     host_id: Names = _HOST_ID
-    workers: int | None = _WORKERS
 
 
 class LabelOptions(Settings):

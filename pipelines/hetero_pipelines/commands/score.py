@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from hetero_boost.errors import InvalidArgument
-from hetero_boost.guest import Guest
-from hetero_boost.params import Backtest, Connecting, Scoring
+from hetero_boost.params import Backtest, Computing, Connecting, Scoring
 from hetero_pipelines.commands.console import describe_metrics, say
 from hetero_pipelines.commands.inputs import Inputs
 from hetero_pipelines.commands.managed import ManagedJob
@@ -18,7 +17,6 @@ from hetero_pipelines.commands.options import (
 )
 from hetero_pipelines.commands.targets import check_target
 from hetero_pipelines.model_store import load
-from hetero_pipelines.score_cache import ScoreCache
 from hetero_pipelines.tables.id_spelling import normalise
 from hetero_pipelines.tables.settings import Reading
 from hetero_pipelines.tables.writer import write_scores
@@ -27,6 +25,7 @@ from hetero_pipelines.tables.writer import write_scores
 def predict(
     job: JobOptions,
     hosts: HostOptions,
+    computing: Computing,
     connecting: Connecting,
     reading: Reading,
     options: PredictOptions,
@@ -41,8 +40,10 @@ def predict(
         inputs = Inputs(reading, model)
         X = inputs.as_written(job.data)
         written, X.index = X.index, normalise(X.index, inputs.options.normalise_ids)
-        with managed.guest(hosts, connecting, inputs.options) as guest:
-            scores = _cached(guest, version).predict(model, X, **how.model_dump())
+        with managed.guest(
+            hosts, computing, connecting, inputs.options, cache=version.cache
+        ) as guest:
+            scores = guest.predict(model, X, **how.model_dump())
         scores.index = written
         write_scores(scores, options.out)
     summary = {str(key): value for key, value in scores.attrs.items()}
@@ -54,6 +55,7 @@ def predict(
 def evaluate(
     job: JobOptions,
     hosts: HostOptions,
+    computing: Computing,
     connecting: Connecting,
     reading: Reading,
     labels: LabelOptions,
@@ -64,22 +66,16 @@ def evaluate(
         model = load(job.model, version.model_version)
         inputs = Inputs(reading, model)
         X, y, weight = inputs.labelled(job.data, labels, needs_weight=bool(labels.weight))
-        with managed.guest(hosts, connecting, inputs.options) as guest:
-            summary = _cached(guest, version).evaluate(
-                model, X, y, weight=weight, **how.model_dump()
-            )
+        with managed.guest(
+            hosts, computing, connecting, inputs.options, cache=version.cache
+        ) as guest:
+            summary = guest.evaluate(model, X, y, weight=weight, **how.model_dump())
     say(f"Version {model.version}: {describe_metrics(summary['metrics'])}")
     say(f"Matched {summary['match_rate']:.1%} of {len(X):,} rows.")
     _describe_unmatched(summary, how)
     if summary["psi"] is not None:
         say(f"Drift of the scores since training (PSI): {summary['psi']:.3f}")
     return summary
-
-
-def _cached(guest: Guest, version: VersionOptions) -> Guest:
-    if version.cache:
-        guest._runner.cache = ScoreCache(version.cache)
-    return guest
 
 
 def _describe_unmatched(summary: dict[str, Any], how: Backtest) -> None:

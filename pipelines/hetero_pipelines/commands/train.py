@@ -9,7 +9,7 @@ from typing import Any
 from hetero_boost.checkpoint import Checkpoint
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.model import Model
-from hetero_boost.params import Connecting, Params
+from hetero_boost.params import Computing, Connecting, Params
 from hetero_boost.plan import Plan, make_plan
 from hetero_pipelines.commands.console import ProgressBar, describe_metrics, final_metrics, say
 from hetero_pipelines.commands.inputs import Inputs
@@ -19,12 +19,14 @@ from hetero_pipelines.commands.unfinished import Unfinished, as_planned
 from hetero_pipelines.connection import is_service
 from hetero_pipelines.model_store import ModelStore
 from hetero_pipelines.settings_file import resolve, resolve_callback
+from hetero_pipelines.tables.reader import open_table
 from hetero_pipelines.tables.settings import Reading
 
 
 def run(
     job: JobOptions,
     hosts: HostOptions,
+    computing: Computing,
     connecting: Connecting,
     reading: Reading,
     labels: LabelOptions,
@@ -54,7 +56,9 @@ def run(
                         starts_over=not resumed and unfinished.exists(),
                     )
                     with (
-                        managed.guest(hosts, connecting, reading, options.validation_host) as guest,
+                        managed.guest(
+                            hosts, computing, connecting, reading, options.validation_host
+                        ) as guest,
                         closing(ProgressBar()) as bar,
                     ):
                         model = guest._runner.fit(plan, [bar, *callbacks], resumed, keep)
@@ -84,7 +88,10 @@ def _plan(
 ) -> tuple[Plan, Reading]:
     parent = None if resumed else _parent(ModelStore(job.model), options)
     inputs = Inputs(
-        reading, resumed.model if resumed else parent, params.categorical + params.ignore
+        reading,
+        resumed.model if resumed else parent,
+        params.categorical + params.ignore,
+        open_table,
     )
     X, y, weight = inputs.labelled(job.data, labels, needs_weight=True)
     validation = None

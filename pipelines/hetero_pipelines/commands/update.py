@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hetero_boost.params import Connecting, Params
+from hetero_boost.params import Computing, Connecting, Params
 from hetero_pipelines.commands.console import say
 from hetero_pipelines.commands.inputs import Inputs
 from hetero_pipelines.commands.managed import ManagedJob
@@ -18,6 +18,7 @@ def run(
     options: UpdateOptions,
     updating: Updating,
     hosts: HostOptions,
+    computing: Computing,
     connecting: Connecting,
     reading: Reading,
     labels: LabelOptions,
@@ -31,7 +32,9 @@ def run(
         held = options.validation and inputs.labelled(
             options.validation, labels, needs_weight=False
         )
-        with managed.guest(hosts, connecting, inputs.options, options.validation_host) as guest:
+        with managed.guest(
+            hosts, computing, connecting, inputs.options, options.validation_host
+        ) as guest:
             updater = Updater(
                 guest,
                 options.model,

@@ -16,16 +16,17 @@ from typing import Any
 from hetero_boost import outcomes
 from hetero_boost.budget import Budget, Spent
 from hetero_boost.errors import InvalidArgument, Refusal, Unavailable
-from hetero_boost.host_job import HostJob, Offer
+from hetero_boost.host_job import HostJob
 from hetero_boost.messages_pb2 import LookedUp, Open
+from hetero_boost.offer import Offer
 from hetero_boost.snapshot import Snapshot
-from hetero_boost.workers import worker_count
 from hetero_crypto import backends
 from hetero_pipelines.answerers import Answerers, as_frame
 from hetero_pipelines.datasets import Source
 from hetero_pipelines.files import read_record, write_record
 from hetero_pipelines.jobs.entry import Entry
 from hetero_pipelines.jobs.history import History
+from hetero_pipelines.scheduler import workers_for
 from hetero_pipelines.service.handles import Handle, Handles
 from hetero_pipelines.service.logs import audit, log
 from hetero_pipelines.service.lookups import Lookups
@@ -59,6 +60,7 @@ class Service:
         self.callbacks = {
             n: [*map(resolve_callback, d.callbacks)] for n, d in settings.datasets.items()
         }
+        self.workers = workers_for(settings, folder)
         self.settings, self.state = settings, folder / settings.state
         self._own_state()
         self.key = FingerprintKey(self.state)
@@ -232,7 +234,7 @@ class _Call:
         return Offer(
             dataset=self._snapshot,
             shares=ShareStore(service.key, self._guest),
-            workers=worker_count(service.settings.workers),
+            workers=service.workers,
             guest=self._guest,
             policy=self._policy,
             callbacks=service.callbacks.get(request.dataset, ()),

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from hetero_boost.errors import InvalidArgument, Refusal, some
-from hetero_boost.params import Connecting, Names, Settings
+from hetero_boost.params import Computing, Connecting, Names
 from hetero_boost.policy import Policy
 from hetero_boost.share import PARTY_NAME
 from hetero_pipelines.jobs.history import KEPT_JOBS, SERVICE_STATE
@@ -35,14 +35,11 @@ class GuestPolicy(Policy):
             raise Refusal(f"it has no dataset {name[:64]!r} that this guest may use")
 
 
-class ServiceSettings(Settings):
+class ServiceSettings(Computing):
     listen: str = Field(pattern=r"^.+:\d{1,5}$", description="ADDRESS:PORT.")
     certs: Path = Field(Path("certs"), description="Our key and certificate, and each guest's.")
     state: Path = Field(
         Path(SERVICE_STATE), description="Where shares, history and audit records go."
-    )
-    workers: int | None = Field(
-        None, ge=1, le=1024, description="Threads a job. Default: all cores."
     )
     timeout: float = _TIMEOUT
     patience: float = _PATIENCE

@@ -1,6 +1,6 @@
 """Numbers as people write them (1.234,5 or $1,234.50 or 12%), respelled as plain ones."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection
 from typing import Any
 
 import pyarrow as pa
@@ -22,20 +22,21 @@ def _pattern(mark: str, other: str) -> str:
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
-def respell_numbers(columns: Mapping[str, Any], decimal: str | None) -> tuple[dict[str, Any], bool]:
-    """The columns that had to change, and whether any has decimal commas.
+def choose_marks(
+    names: Collection[str], read: Callable[[str], Any], decimal: str | None
+) -> dict[str, str]:
+    """The decimal mark of each column that has to be respelled.
 
     1,234 is read by the marks of the table's other numbers, or else by `decimal`.
     """
-    plain = {name for name, text in columns.items() if _is_plain(text)}
-    marks = {name: _marks(text) for name, text in columns.items() if name not in plain}
+    plain = {name for name in names if _is_plain(read(name))}
+    marks = {name: _marks(read(name)) for name in names if name not in plain}
     if decimal != "," and not any(marks.values()):
-        return {}, False
-    marks |= {name: _marks(columns[name]) for name in plain}
+        return {}
+    marks |= {name: _marks(read(name)) for name in plain}
     settled = {found[0] for found in marks.values() if len(found) == 1}
-    changed, commas = {}, False
+    chosen = {}
     for name, found in marks.items():
-        text = columns[name]
         if not found:
             continue
         if len(found) == 1:
@@ -43,7 +44,7 @@ def respell_numbers(columns: Mapping[str, Any], decimal: str | None) -> tuple[di
         elif decimal or len(settled) == 1:
             mark = decimal if decimal and len(settled) != 1 else next(iter(settled))
         else:
-            mark = "."
+            mark, text = ".", read(name)
             row = pc.index(pc.match_substring_regex(text, r"\d[,.]" if settled else r"\d,"), True)
             if row.as_py() >= 0:
                 raise DataError(
@@ -51,10 +52,9 @@ def respell_numbers(columns: Mapping[str, Any], decimal: str | None) -> tuple[di
                     f"{row.as_py() + 1}) could be a decimal or thousands; give the --decimal mark",
                     "one of its columns has ambiguous numbers",
                 )
-        commas |= mark == ","
         if mark == "," or name not in plain:
-            changed[name] = _respell(text, mark)
-    return changed, commas
+            chosen[name] = mark
+    return chosen
 
 
 def _is_plain(text: Any) -> bool:
@@ -75,7 +75,7 @@ def _marks(text: Any) -> list[str]:
     return [mark for mark, count in counts.items() if count == most and 2 * count > present]
 
 
-def _respell(text: Any, mark: str) -> Any:
+def respell(text: Any, mark: str) -> Any:
     """Cells that are no such number stay as they are, to be reported later."""
     other = "," if mark == "." else "."
     bare = pc.replace_substring_regex(text, f"[{other}{_SPACES}{_CURRENCY}]", "")

@@ -1,20 +1,78 @@
-"""A Parquet file, or a folder of them."""
+"""A Parquet file, or a folder of them, a column at a time."""
 
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
+import pyarrow.dataset as ds
 
+from hetero_boost.errors import DataError
 from hetero_pipelines.tables import limits
 
 
-def read_parquet(path: Path) -> Any:
-    facts = pyarrow.parquet.read_metadata(path)
-    limits.require_shape(facts.num_rows, facts.num_columns)
-    unpacked = sum(facts.row_group(n).total_byte_size for n in range(facts.num_row_groups))
-    limits.require_size(path.stat().st_size, max(unpacked, facts.num_rows * facts.num_columns))
-    frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
-    frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
-    return pa.Table.from_pandas(frame, preserve_index=False)
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq") or path.is_dir()
+
+
+def stamp(path: Path) -> object:
+    """It changes when the file does, or any file in the folder."""
+    found = [own.stat() for own in [path, *sorted(path.rglob("*"))] if own.is_file()]
+    return [(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in found]
+
+
+class Parquet:
+    def __init__(self, path: Path) -> None:
+        pa.array(pd.array([], "period[D]"))  # has pandas tell Arrow of its own types
+        self._path, self._stamp = path, stamp(path)
+        self._dataset = dataset = _open(path)
+        facts = [fragment.metadata for fragment in dataset.get_fragments()]
+        self.rows, names = sum(own.num_rows for own in facts), dataset.schema.names
+        if not facts or any(
+            sorted(own.schema.names) != sorted(facts[0].schema.names) for own in facts
+        ):
+            problem = "its files have different columns" if facts else "it holds no Parquet files"
+            raise DataError(problem, "its table cannot be read")
+        limits.require_shape(self.rows, len(names))
+        unpacked = sum(
+            own.row_group(n).total_byte_size for own in facts for n in range(own.num_row_groups)
+        )
+        packed = sum(Path(file).stat().st_size for file in dataset.files)
+        limits.require_size(packed, max(unpacked, self.rows * len(names)))
+
+        # pandas saves its index last, or as just a range.
+        saved = (dataset.schema.pandas_metadata or {}).get("index_columns", [])
+        self._ranges = {
+            str(own["name"]): (own["start"], own["stop"], own["step"])
+            for own in saved
+            if isinstance(own, dict) and own["name"] is not None and len(facts) == 1
+        }
+        first = [*self._ranges, *(own for own in saved if isinstance(own, str))]
+        names = [*first, *(name for name in names if name not in first)]
+        self.column_names = [name for name in names if not name.startswith("__index_level_")]
+
+    def is_text(self, name: str) -> bool:
+        return name not in self._ranges and is_text(self._dataset.schema.field(name))
+
+    def column(self, name: str) -> Any:
+        if name in self._ranges:
+            return pa.chunked_array([np.arange(*self._ranges[name])])
+        cells = self._dataset.to_table({name: ds.field(name)}).column(0)
+        if stamp(self._path) != self._stamp:
+            problem = "changed while it was being read; try again"
+            raise DataError(f"it {problem}", f"its table {problem}")
+        return cells
+
+
+def is_text(typed: Any) -> bool:
+    return typed.type in (pa.string(), pa.large_string())
+
+
+def _open(path: Path) -> Any:
+    """Folders named COLUMN=VALUE give a column of texts."""
+    if not path.is_dir():
+        return ds.dataset(path, format="parquet")
+    keys = {own.name.partition("=")[0] for own in path.rglob("*=*") if own.is_dir()}
+    schema = pa.schema([(key, pa.string()) for key in sorted(keys)])
+    return ds.dataset(path, format="parquet", partitioning=ds.partitioning(schema, flavor="hive"))

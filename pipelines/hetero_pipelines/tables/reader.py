@@ -17,15 +17,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetero_boost.errors import DataError
-from hetero_boost.labels import MOST_LIKELY_CLASSES
+from hetero_boost.frames import Frame, LazyFrame
 from hetero_boost.table import find_columns
 from hetero_pipelines.tables import limits
-from hetero_pipelines.tables.dates import read_dates
 from hetero_pipelines.tables.delimited import read_delimited
-from hetero_pipelines.tables.numbers import respell_numbers
-from hetero_pipelines.tables.parquet import read_parquet
+from hetero_pipelines.tables.parquet import Parquet, is_parquet, is_text
 from hetero_pipelines.tables.settings import Locating, Reading
+from hetero_pipelines.tables.spelling import Speller
 from hetero_pipelines.tables.workbook import read_workbook
+
+LOADED_CELLS = 20_000_000
 
 
 def read_table(
@@ -36,11 +37,37 @@ def read_table(
         return as_frame(read_cells(path, reading, reading.id), reading, verbatim, label)
 
 
+def open_table(
+    path: Path, reading: Reading, verbatim: Sequence[str] = (), label: str | None = None
+) -> Frame:
+    """The same, except that a large Parquet table stays on disk."""
+    with blaming(path):
+        table = Parquet(path) if is_parquet(path) else None
+        if table is None or table.rows * len(table.column_names) <= LOADED_CELLS:
+            return as_frame(read_cells(path, reading, reading.id), reading, verbatim, label)
+        names = table.column_names
+        ids = _ids(names, reading)
+        text = [name for name in names if table.is_text(name) and name not in ids]
+        for name in filter(table.is_text, names):
+            limits.require_short_cells(name, table.column(name))
+        speller = Speller(table.column, text, reading, verbatim, label, in_memory=False)
+        index = _to_pandas({name: table.column(name) for name in ids}).set_index(ids).index
+
+    def read(name: str) -> "pd.Series[Any]":
+        with blaming(path):
+            return _to_pandas({name: speller.column(name)})[name]
+
+    others = pd.Index([name for name in names if name not in ids], dtype="str")
+    return LazyFrame(index, others, read, attrs=_seen(speller))
+
+
 def read_cells(path: Path, reading: Locating, known: Sequence[str]) -> Any:
     """An Arrow table of the cells as they were saved. The header has the `known` names."""
     suffix = path.suffix.lower()
-    if suffix in (".parquet", ".pq"):
-        table = read_parquet(path)
+    if is_parquet(path):
+        source = Parquet(path)
+        find_columns(source.column_names, [], "")  # refuses repeated names
+        table = pa.table({name: source.column(name) for name in source.column_names})
     elif suffix in (".xlsx", ".xlsm"):
         table = read_workbook(path, known, reading.sheet)
     elif suffix in (".xls", ".ods", ".zip", ".bz2", ".xz", ".zst"):
@@ -49,7 +76,7 @@ def read_cells(path: Path, reading: Locating, known: Sequence[str]) -> Any:
     else:
         table = read_delimited(path, known, reading.encoding)
     for name, cells in zip(table.column_names, table.columns, strict=True):
-        if _is_text(cells):
+        if is_text(cells):
             limits.require_short_cells(name, cells)
     return _without_empty_rows(table)
 
@@ -75,54 +102,37 @@ def as_frame(
     if any(_filled(c).true_count for place, c in enumerate(table.columns) if place not in named):
         warnings.warn("a column with no name in the header is left out", stacklevel=2)
     table = table.select(named)
-    names = table.column_names
-    ids = [names[place] for place in find_columns(names, reading.id or names[:1], "for ids")]
+    ids = _ids(table.column_names, reading)
+    text = [n for n in table.column_names if is_text(table[n]) and n not in ids]
+    speller = Speller(table.column, text, reading, verbatim, label, in_memory=True)
+    columns = {n: table[n] if n in ids else speller.column(n) for n in table.column_names}
+    frame = _to_pandas(columns).set_index(ids)
+    frame.attrs.update(_seen(speller).items())
+    return frame
 
-    columns = dict(zip(names, table.columns, strict=True))
-    text = {n: c for n, c in columns.items() if _is_text(c) and n not in ids}
-    blanks = pa.array(["", *(spelling.strip() for spelling in reading.missing)])
-    for name, cells in text.items():
-        blank = pc.is_in(pc.utf8_trim_whitespace(cells), blanks)
-        columns[name] = pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells
-    kept = {name.casefold() for name in verbatim}
-    free = {name: columns[name] for name in text if name.casefold() not in kept}
-    for name, cells in list(free.items()):
-        if label is not None and name.casefold() == label.casefold():
-            # A few labels such as 5% or $10 are classes, and are kept as they were written.
-            marked = pc.any(pc.match_substring_regex(cells, "[%$€£¥]")).as_py()
-            if marked and pc.count_distinct(cells).as_py() <= MOST_LIKELY_CLASSES:
-                del free[name]
-        elif (dates := read_dates(name, cells, reading.date_order)) is not None:
-            columns[name] = dates
-            del free[name]
-    respelled, commas = respell_numbers(free, reading.decimal)
-    columns |= respelled
-    stand_ins = pd.to_numeric(pd.Series(reading.missing, dtype=object), errors="coerce").dropna()
-    for name, cells in columns.items() if len(stand_ins) else ():
-        if name not in ids and (
-            pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
-        ):
-            blank = pc.is_in(
-                pc.cast(cells, pa.float64(), safe=False), pa.array(stand_ins, pa.float64())
-            )
-            columns[name] = pc.if_else(blank, None, cells)
+
+def _ids(names: list[str], reading: Reading) -> list[str]:
+    places = find_columns(names, reading.id or names[:1], "for ids")
+    return [names[place] for place in dict.fromkeys(places)]
+
+
+def _seen(speller: Speller) -> dict[str, Any]:
+    return {"decimal": ","} if speller.has_commas else {}
+
+
+def _to_pandas(columns: dict[str, Any]) -> pd.DataFrame:
+    """Whole numbers stay whole where some are missing."""
     whole = {
         pa.int64(): pd.Int64Dtype(),
         pa.int32(): pd.Int32Dtype(),
         pa.uint64(): pd.UInt64Dtype(),
     }
     frame: pd.DataFrame = pa.table(columns).to_pandas(types_mapper=whole.get)
-    frame = frame.set_index(list(dict.fromkeys(ids)))
-    frame.attrs.update({"decimal": ","} if commas else {})
     return frame
 
 
-def _is_text(column: Any) -> bool:
-    return column.type in (pa.string(), pa.large_string())
-
-
 def _filled(column: Any) -> Any:
-    if _is_text(column):
+    if is_text(column):
         return pc.not_equal(pc.utf8_trim_whitespace(column), "").fill_null(False).combine_chunks()
     return column.is_valid().combine_chunks()
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from hetero_boost.params import HostRules, Names, Settings, several
+from hetero_boost.params import Computing, HostRules, Names, Settings, several
 
 
 class Locating(Settings):
@@ -55,3 +55,7 @@ class Dataset(Reading, HostRules):
         if bool(self.path) == bool(self.query) or urls != bool(self.query):
             raise ValueError("give either path, or query with one of url and url_env")
         return self
+
+
+class LocalHost(Dataset, Computing):
+    """The settings file of a host that the guest starts."""

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from hetero_boost import cells
 from hetero_boost.errors import DataError
+from hetero_boost.frames import require_frame
 from hetero_boost.ids import decode
 from hetero_boost.labelled import read_labelled
 from hetero_boost.labels import as_targets
 from hetero_boost.model import Model
-from hetero_boost.table import require_frame
 
 Row = tuple[bytes, dict[str, Any]]
 

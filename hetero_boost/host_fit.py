@@ -1,0 +1,134 @@
+"""A host's side of training. fit.py reads the same from the guest's side."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import get_args
+
+from hetero_boost import protocol
+from hetero_boost.binning import Binned, bin_table
+from hetero_boost.callbacks import Progress, notify
+from hetero_boost.matching import Rows
+from hetero_boost.messages_pb2 import Nothing, Open, StopFlag
+from hetero_boost.offer import Offer
+from hetero_boost.params import MAX_CLASSES, MetricName
+from hetero_boost.published import publish
+from hetero_boost.share import HostShare, Share
+from hetero_boost.snapshot import Snapshot
+from hetero_boost.table import (
+    choose_columns,
+    read_columns,
+    warn_of_id_like_columns,
+    with_categories,
+)
+from hetero_boost.tree.routing import ServedRows
+from hetero_boost.tree.serving import ServedColumns, Terms
+from hetero_boost.workers import Workers
+from hetero_transfer.channel import Channel
+
+
+class HostFit:
+    def __init__(
+        self,
+        channel: Channel,
+        workers: Workers,
+        offer: Offer,
+        request: Open,
+        stored: HostShare | None,
+    ) -> None:
+        self._channel, self._workers, self._offer = channel, workers, offer
+        self._request, self._stored = request, stored
+        self._start = request.training.start_round
+        self._planned = self._start + request.training.rounds
+        self.round: int | None = None
+        self.metrics: dict[str, dict[str, float]] = {}  # by table, if the guest shares them
+
+    def run(self, snapshots: Sequence[Snapshot], rows: Sequence[Rows]) -> HostShare:
+        channel, depth = self._channel, self._request.training.depth
+        binned, validation = self._read(snapshots, rows)
+        booster_dim = channel.receive(protocol.BOOSTER_DIM).value
+        channel.require(0 < booster_dim <= MAX_CLASSES, "booster_dim is out of range")
+        served = self._set_up(binned, booster_dim)
+        self._tell("train_start", self._start)
+        for round in itertools.count(self._start):
+            if (flag := self._stop_flag(round)).stop:
+                break
+            channel.require(round < self._planned, "it went past the rounds that it declared")
+            self._tell("round_start", round)
+            for k in range(booster_dim):
+                served.serve_tree((round, k), depth)
+            if validation:
+                validation.serve(self._splits)
+            self._tell("round_end", round + 1)
+        channel.require(flag.rounds <= round, "it keeps rounds that were never trained")
+        if validation and flag.rounds < round:  # as the kept rounds score it
+            validation.serve(self._splits)
+        self._tell("train_end", flag.rounds)
+        channel.receive(protocol.COMMIT)
+        self._offer.shares.commit(kept := self._share(flag.rounds))
+        channel.send(protocol.COMMITTED, Nothing())
+        return kept
+
+    def _read(
+        self, snapshots: Sequence[Snapshot], rows: Sequence[Rows]
+    ) -> tuple[Binned, ServedRows | None]:
+        """Bin the training rows, once the rounds that are already there have scored each table."""
+        request, stored, rules = self._request, self._stored, snapshots[0].rules
+        known = stored.share.first_rounds(self._start) if stored else Share(columns=[], splits=[])
+        frame = snapshots[0].frame.take(rows[0])
+        columns = choose_columns(frame, rules, known.columns, afresh=not (stored and self._start))
+        tables = [read_columns(frame, columns, lazily=True)]
+        tables += [
+            read_columns(s.frame.take(own), columns)
+            for s, own in zip(snapshots[1:], rows[1:], strict=True)
+        ]
+        warn_of_id_like_columns(tables[0])
+        self._columns, self._splits = with_categories(tables[0]), list(known.splits)
+        self._id_columns = snapshots[0].id_columns
+        self._channel.send(protocol.PUBLISHED, publish(rules, self._columns))
+        datasets, scored = (request.dataset, request.training.validation_dataset), []
+        for which, table in enumerate(tables):
+            budget = self._offer.budget(datasets[which])
+            scored.append(
+                ServedRows(self._channel, which, table, budget, hidden=request.hide_partitions)
+            )
+            scored[-1].serve(self._splits)
+        return bin_table(tables[0], request.training.bins), scored[1] if scored[1:] else None
+
+    def _set_up(self, binned: Binned, booster_dim: int) -> ServedColumns:
+        request, training = self._request, self._request.training
+        budget = self._offer.budget(request.dataset)
+        budget.require_rounds(
+            training.rounds, booster_dim << training.depth - 1, binned.bins.shape[1]
+        )
+        terms = Terms(training.key_bits, request.hide_partitions, self._offer.policy.noise, budget)
+        return ServedColumns(self._channel, self._workers, binned, self._splits, terms)
+
+    def _stop_flag(self, round: int) -> StopFlag:
+        channel, shares, stored = self._channel, self._offer.shares, self._stored
+        channel.check()  # an attempt that was given up must not write
+        shares.checkpoint(self._share(round))
+        self.round = round
+        channel.send(protocol.SAVED, Nothing(), (round,))
+        flag = channel.receive(protocol.STOP_FLAG, (round,))
+        if stored and round == self._start:  # the guest's checkpoint now names the new one
+            shares.discard_checkpoint(stored.model_id, stored.version_id)
+        for table, name in itertools.product(("train", "validation"), get_args(MetricName)):
+            if math.isfinite(value := flag.metrics.get(f"{table} {name}", math.nan)):
+                self.metrics.setdefault(table, {})[name] = value
+        return flag
+
+    def _share(self, rounds: int) -> HostShare:
+        kept = Share(columns=self._columns, splits=self._splits).first_rounds(rounds)
+        return HostShare(
+            model_id=self._request.model_id,
+            version_id=self._request.training.version_id,
+            rounds=rounds,
+            id_columns=self._id_columns,
+            share=kept,
+            split_counts=kept.split_counts(),
+        )
+
+    def _tell(self, event: str, rounds: int) -> None:
+        progress = Progress(rounds, self._start, self._planned, None, self.metrics)
+        notify(self._offer.callbacks, event, progress)
