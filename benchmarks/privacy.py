@@ -20,7 +20,7 @@ def audit() -> None:
     for workload in filter(available, ("breast", "credit")):
         guest, host = files(workload)
         command = [ours.COMMAND, "audit", "--data", guest, "--id", "id", "--label", "y", "--json"]
-        command += ["--host", f"host={host}", "--noise", "4e5", "--noise", "4e6"]
+        command += ["--host", f"host={host}", "--noise", "4e6", "--noise", "4e7"]
         command += ["--rounds", "100" if workload == "breast" else "30"]
         done = subprocess.run(command, check=True, stdout=subprocess.PIPE)
         record(f"audit-{workload}", json.loads(done.stdout))

@@ -28,7 +28,7 @@ class Export:
         self._shares = [share or Share(columns=[], splits=[]) for share in parties.values()]
         self._features: dict[tuple[int, int], int] = {}  # by party and column
         self._categories: list[list[str] | None] = []
-        owners = []
+        owners: list[tuple[str, str]] = []
         for party, (name, share) in enumerate(zip(parties, self._shares, strict=True)):
             for place, column in enumerate(share.columns):
                 if not column.retired:

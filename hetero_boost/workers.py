@@ -22,8 +22,10 @@ class Task(Protocol[Result]):
 class Workers(Protocol):
     """One attempt's. A task among the arguments, alone or in a list, stands for its result."""
 
-    count: int
     grain: int  # how many times larger than a thread's a task should be
+
+    @property
+    def count(self) -> int: ...
 
     def submit(self, function: Callable[..., T], *args: Any, idle: bool = False) -> Task[T]:
         """Start a task. Its result, such as a block of rows, is kept while the task is.

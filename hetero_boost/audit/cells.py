@@ -132,6 +132,6 @@ def _bins_of(table: Table, binned: Binned, column: int) -> NDArray[np.intp]:
     if isinstance(values, pd.Categorical):
         groups = (group for group in contents if isinstance(group, list))
         places = {name: place for place, group in enumerate(groups, 1) for name in group}
-        return np.array([*(places.get(name, 0) for name in values.categories), 0])[values.codes]
+        return np.take([*(places.get(name, 0) for name in values.categories), 0], values.codes)
     found = np.searchsorted(np.array(contents, np.float32), values, "right").clip(1)
     return np.where(np.isnan(values), 0, found)

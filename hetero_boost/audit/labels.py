@@ -6,6 +6,7 @@ into k-means. The host knows the number of classes, and no label.
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -71,7 +72,7 @@ def _communities(graph: Floats) -> Rows:
 
 
 def _features(table: Table) -> Floats:
-    columns = [np.zeros((table.rows, 1))]
+    columns: list[Any] = [np.zeros((table.rows, 1))]
     for values in table.values:
         if isinstance(values, pd.Categorical):
             hot = _one_hot(values.codes.astype(np.intp))

@@ -88,7 +88,7 @@ class Adder:
 
     def level(self, node_of_row: Rows, count: int) -> Packs:
         batch = max(1, _BATCH_SUMS // max(1, sum(self._sizes[c] for c in self._columns)))
-        bundles = self._bundles(np.count_nonzero(node_of_row < count) // count // len(self._blocks))
+        bundles = self._bundles(int(np.sum(node_of_row < count)) // count // len(self._blocks))
         blocks = [(block, self._workers.keep(node_of_row[rows])) for rows, block in self._blocks]
         for first in range(0, count, batch):
             nodes = range(first, min(first + batch, count))
@@ -97,7 +97,7 @@ class Adder:
 
     def _bundles(self, node_rows: int) -> list[list[Group]]:
         """The groups of each task. They are planned once for each order of node size."""
-        size = int(node_rows).bit_length()
+        size = node_rows.bit_length()
         if size not in self._plans:
             rows = self._binned.bins.shape[1]
             sample = np.linspace(0, rows - 1, min(rows, 1 + (3 << size) // 4)).astype(np.intp)

@@ -69,7 +69,9 @@ class Exchange:
             sums = [plain.result().reshape(-1, pairs, 2)[:count] for plain, count in parts]
         except Malformed:
             raise channel.broke(_INCONSISTENT) from None
-        return np.concatenate([np.empty((0, pairs, 2)), *sums]).reshape(nodes, bins, pairs, 2)
+        return np.concatenate([np.empty((0, pairs, 2)), *sums], dtype=np.float64).reshape(
+            nodes, bins, pairs, 2
+        )
 
     def complete(self, level: Level, received: Floats) -> Floats:
         """All bins of all nodes, from [smaller node, bin that is sent, 2]."""

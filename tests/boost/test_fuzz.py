@@ -44,6 +44,8 @@ def damaged_value(value, draw):
         return not value
     if isinstance(value, int):
         return draw.choice([*NUMBERS, value + 1, max(0, value - 1)])
+    if isinstance(value, float):
+        return draw.choice([-1.0, 0.5, 1e9, 1e300, float("nan")])
     if isinstance(value, bytes):
         return damaged_bytes(value, draw)
     return draw.choice(
@@ -176,7 +178,9 @@ def test_no_damaged_share_is_an_internal_error(kind, tmp_path):
                     Guest()._runner.fit(make_plan(X, y, resumed=stored), [], stored)
                 continue
             if kind is HostShare:
-                federation.hosts["host"]._shares.versions[model.model_id, model.version_id] = stored
+                federation.hosts["host"]._shares._versions[model.model_id, model.version_id] = (
+                    stored
+                )
             used = stored if kind is Model else model
             if {host.name for host in used.hosts} == {"host"}:
                 federation.guest = Guest({"host": federation.ends["host"][0]})

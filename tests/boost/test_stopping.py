@@ -115,7 +115,7 @@ def test_a_callback_that_raises_fails_the_job_everywhere():
     for name, served in federation.served.items():
         assert isinstance(served.exception(), PeerError)
         assert "private" not in str(served.exception())
-        assert not federation.hosts[name]._shares.versions
+        assert not federation.hosts[name]._shares._versions
 
 
 def test_importance_is_anonymous_for_the_guest_and_named_for_each_host():

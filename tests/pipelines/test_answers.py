@@ -59,7 +59,7 @@ def test_from_one_spreadsheet_to_a_report_scores_and_an_export(folder, browser):
     page = opened(browser, folder / "trial" / cli("report", "model")["out"])
     titles = page.locator("figure h3").all_inner_texts()
     assert titles[:4] == ["ROC", "KS", "Lift", "Calibration"] and len(titles) == 6
-    assert f"{summary['gain']['low']:.4g} to {summary['gain']['high']:.4g}" in page.inner_text(
+    assert f"{summary['gain']['low']:.4f} to {summary['gain']['high']:.4f}" in page.inner_text(
         "#gain"
     )
     assert all(

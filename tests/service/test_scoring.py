@@ -64,7 +64,8 @@ def scores():
 
     yield start
     for process in processes:
-        process.kill()
+        if process.is_running():
+            process.kill()
         process.wait()
 
 

@@ -75,7 +75,7 @@ class Client:
 
     def diagnose(self, peer: str) -> PeerFailure | None:
         """Whose certificate is at fault, if that is why the host cannot be reached."""
-        return self._tls and self._tls.diagnose(peer, self._address, self._timeout / 10)
+        return self._tls.diagnose(peer, self._address, self._timeout / 10) if self._tls else None
 
     def close(self) -> None:
         if self._connection is not None:

@@ -28,10 +28,11 @@ def run(
     hooks = options.model_dump(include={"gradients", "on_new_version", "on_update"})
     with ManagedJob("update", options.model) as managed:
         inputs = Inputs(reading, store.load())
-        rows = options.data and inputs.labelled(options.data, labels, needs_weight=True)
-        held = options.validation and inputs.labelled(
-            options.validation, labels, needs_weight=False
-        )
+        rows = held = None
+        if options.data:
+            rows = inputs.labelled(options.data, labels, needs_weight=True)
+        if options.validation:
+            held = inputs.labelled(options.validation, labels, needs_weight=False)
         with managed.guest(
             hosts, computing, connecting, inputs.options, options.validation_host
         ) as guest:

@@ -21,11 +21,15 @@ class Chart:
     image: str  # a data URL
 
 
+def metric_name(name: str) -> str:
+    return name.upper() if name in ("auc", "ks", "rmse", "mae") else name.replace("loss", " loss")
+
+
 def learning(summary: Mapping[str, Any]) -> list[Chart]:
     train, validation = summary["metrics"]["train"], summary["metrics"]["validation"]
     charts = []
     for name in list(train)[:2]:
-        axes = _axes("round", name)
+        axes = _axes("round", metric_name(name))
         for label, history, colour in (
             ("training", train, _BLUE),
             ("held out", validation, _ORANGE),
@@ -38,7 +42,9 @@ def learning(summary: Mapping[str, Any]) -> list[Chart]:
             axes.axvline(summary["rounds"], c=_GREY, ls=":", label="kept")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.legend(frameon=False)
-        charts.append(_chart(axes, f"Learning curve: {name}", "After each round of this job."))
+        charts.append(
+            _chart(axes, f"Learning curve: {metric_name(name)}", "After each round of this job.")
+        )
     return charts
 
 
@@ -69,7 +75,7 @@ def _ranking(assessment: Mapping[str, Any]) -> Iterator[Chart]:
     share, observed = (np.array(assessment["bands"][name]) for name in ("share", "observed"))
     rate = share @ observed
     flagged, widest = rate * true + (1 - rate) * false, np.abs(true - false).argmax()
-    axes = _axes("rows flagged, highest score first", "share flagged", shares="xy")
+    axes = _axes("rows, highest score first", "share flagged", shares="xy")
     axes.plot(flagged, true, c=_BLUE, label="positives")
     axes.plot(flagged, false, c=_ORANGE, label="negatives")
     axes.vlines(flagged[widest], false[widest], true[widest], _GREY, ":")
@@ -90,7 +96,7 @@ def _ranking(assessment: Mapping[str, Any]) -> Iterator[Chart]:
 
 
 def _axes(x: str, y: str, shares: str = "") -> Axes:
-    axes = Figure((4.2, 3), layout="constrained").subplots()
+    axes = Figure((3.3, 2.7), layout="constrained").subplots()
     axes.set(xlabel=x, ylabel=y)
     axes.spines[["top", "right"]].set_visible(False)
     for name in shares:

@@ -1,5 +1,6 @@
 """Fills the page from a version's summary. The template escapes every text."""
 
+import math
 from collections import Counter
 from typing import Any
 
@@ -23,6 +24,7 @@ def render(model: Model) -> str:
         "count": "{:,}".format,
         "percent": "{:.1%}".format,
         "figure": _figure,
+        "metric": charts.metric_name,
         "size": _size,
     }
     summary = model.summary
@@ -58,8 +60,12 @@ def _hosts(model: Model) -> dict[str, dict[str, Any]]:
     }
 
 
-def _figure(value: float | None) -> str:
-    return "none" if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+def _figure(value: float | None, beside: float | None = None) -> str:
+    """Four digits, or as many decimals as the figure that it stands beside."""
+    if value is None:
+        return "none"
+    size = abs(beside or value) or 1
+    return f"{value:,.{min(12, max(0, 3 - math.floor(math.log10(size))))}f}"
 
 
 def _size(count: int) -> str:

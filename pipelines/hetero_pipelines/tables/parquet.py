@@ -24,7 +24,7 @@ def stamp(path: Path) -> object:
 
 class Parquet:
     def __init__(self, path: Path) -> None:
-        pa.array(pd.array([], "period[D]"))  # has pandas tell Arrow of its own types
+        pa.array(pd.PeriodIndex([], freq="D").array)  # has pandas tell Arrow of its own types
         self._path, self._stamp = path, stamp(path)
         self._dataset = dataset = _open(path)
         facts = [fragment.metadata for fragment in dataset.get_fragments()]

@@ -156,15 +156,13 @@ class Updater:
     def _finish(
         self, update: Summary, old: Model, new: Model | None
     ) -> tuple[Summary, Model, Model | None]:
-        summary = {"update": self.updates + 1, "version": new and new.version} | update
+        summary: Summary = {"update": self.updates + 1, "version": new and new.version} | update
         batch = summary.pop("batch")
         if not summary["accepted"]:
             X, y, weight = to_table(old, self._buffer.rows(batch))
-            for column in (
-                y.rename(y.name or "label"),
-                *([] if weight is None else [weight.rename(weight.name or "weight")]),
-            ):
-                X.insert(len(X.columns), column.name, column.array, allow_duplicates=True)
+            X[old.label_column or "label"] = y
+            if weight is not None:
+                X[old.weight_column or "weight"] = weight
             path = self._folder / "rejected" / f"{summary['update']}.parquet"
             with atomic(path) as file:
                 X.reset_index().to_parquet(file, index=False)
