@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt $(PIP_FLAGS)
 BUILD := pyproject.toml constraints.txt CMakeLists.txt $(wildcard crypto/kernel/*)
 
 .PHONY: demo test lint proto reference sanitize campaign bench bench-quick
@@ -10,7 +10,7 @@ demo: $(VENV)/installed
 	$(BIN)/hetero-boost demo
 
 test: $(VENV)/installed-test
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -11,7 +11,7 @@ from hetero_boost.policy import Policy
 from hetero_boost.share import Record
 
 _ROUNDING = 1e-9
-_NODES_AHEAD, _ROWS_AHEAD = 32, 1000
+_ROWS_AHEAD = 1000
 
 
 class Spent(Record):
@@ -45,11 +45,12 @@ class Budget:
                 )
 
     def spend_nodes(self, nodes: int, rows: int) -> None:
+        """A negative number gives back what was not used."""
         with self._lock:
             total, cap = self.spent.nodes_per_row + nodes / rows, self._policy.max_nodes_per_row
-            if cap is not None and total > cap + _ROUNDING:
+            if cap is not None and nodes > 0 and total > cap + _ROUNDING:
                 raise Refusal(f"its policy allows {cap:g} nodes per matched row in all")
-            self._note("nodes_per_row", total, _NODES_AHEAD / rows)
+            self._note("nodes_per_row", max(0.0, total), 0)
 
     def spend_rows(self, rows: int) -> None:
         with self._lock:

@@ -35,7 +35,10 @@ def kind_of(cells: "pd.Series[Any]") -> Kind:
     text = _text(present.iloc[:: len(present) // _SAMPLE + 1])
     text = _without(text, _MISSING_NUMBER).drop_null()
     numbers = pc.sum(pc.match_substring_regex(text, _NUMBER)).as_py() or 0
-    return "number" if 2 * numbers > len(text) or not len(text) else "category"
+    distinct = pc.unique(text)
+    many = pc.sum(pc.match_substring_regex(distinct, _NUMBER)).as_py() or 0
+    mostly = 2 * numbers > len(text) or many > max(20, 0.9 * len(distinct))  # as among many a "?"
+    return "number" if mostly or not len(text) else "category"
 
 
 def as_numbers(cells: "pd.Series[Any]", advice: str = "correct it") -> NDArray[np.float64]:

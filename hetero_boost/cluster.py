@@ -28,7 +28,10 @@ _IDLE = 1 << 40  # a priority
 
 
 def require_private(address: str, insecure: bool) -> None:
-    parts = urlsplit(address if "://" in address else f"tcp://{address}")
+    try:
+        parts = urlsplit(address if "://" in address else f"tcp://{address}")
+    except ValueError as error:
+        raise InvalidArgument(f"scheduler: {address} is no address: {error}") from None
     private = parts.scheme in ("tls", "wss", "inproc") or parts.hostname == "localhost"
     with contextlib.suppress(ValueError):
         private = private or ipaddress.ip_address(parts.hostname or "").is_loopback

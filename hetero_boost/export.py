@@ -109,17 +109,18 @@ class Export:
                 split = splits[tree.split[node]] if tree.split[node] < len(splits) else None
                 if split is None or feature is None or split.column != column:
                     raise DataError("a host's share lacks a split that the guest's trees use")
-                known, swap = self._categories[feature], False
+                # Where all numbers go one way, none is below the least.
+                known, swap = self._categories[feature], split.threshold is None
                 if known is not None:
                     sets[place] = np.searchsorted(known, split.categories).tolist()
                     swap = not split.missing_left
                 entry = {
                     "left_children": len(order),
                     "right_children": len(order) + 1,
-                    "split_conditions": _LARGEST if split.threshold is None else split.threshold,
+                    "split_conditions": -_LARGEST if split.threshold is None else split.threshold,
                     "split_indices": feature,
                     "split_type": int(known is not None),
-                    "default_left": int(split.missing_left or swap),
+                    "default_left": int(split.missing_left != swap),
                 }
                 order += [child + swap, child + (not swap)]
                 parents += [place, place]

@@ -85,7 +85,7 @@ class Fit:
                 state = self._after_round(state, model)
 
         model = state.kept()
-        if model.rounds < state.model.rounds:
+        if model.rounds < self._scorers[-1].rounds:
             self._scorers[-1].rewind(model)
         notify(self._callbacks, "train_end", self._progress(state, model.rounds))
         job.each(lambda channel: channel.send(protocol.COMMIT, Nothing()))
@@ -101,6 +101,7 @@ class Fit:
         summary["assessment"] = assess(self._targets[-1], self._scorers[-1].scores) | {
             "table": "validation" if len(rows) > 1 else "train",
             "input_rows": plan.tables[-1].table.rows,
+            "customer": next(iter(plan.id_columns[plan.customer :]), None),
         }
         summary["gain"] = None
         if job.channels and len(rows) > 1 and not self._start_round:
@@ -123,7 +124,7 @@ class Fit:
             warnings.warn("the guest's rows alone give no model to compare with", stacklevel=2)
             return None
         scores = self._scorers[1].scores, alone._scorers[1].scores
-        return compare(self._targets[1], customers(held.ids)[0][rows], *scores)
+        return compare(self._targets[1], customers(held.ids, self._plan.customer)[0][rows], *scores)
 
     def _open(self) -> None:
         job, plan, base, resumed = self._job, self._plan, self._base, self._resumed

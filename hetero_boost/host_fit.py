@@ -1,5 +1,6 @@
 """A host's side of training. fit.py reads the same from the guest's side."""
 
+import hashlib
 import itertools
 import math
 from collections.abc import Sequence
@@ -18,9 +19,10 @@ from hetero_boost.snapshot import Snapshot
 from hetero_boost.table import (
     choose_columns,
     read_columns,
-    warn_of_id_like_columns,
+    warn_of_odd_categories,
     with_categories,
 )
+from hetero_boost.tree.columns import most_nodes
 from hetero_boost.tree.routing import ServedRows
 from hetero_boost.tree.serving import ServedColumns, Terms
 from hetero_boost.workers import Workers
@@ -45,18 +47,25 @@ class HostFit:
 
     def run(self, snapshots: Sequence[Snapshot], rows: Sequence[Rows]) -> HostShare:
         channel, depth = self._channel, self._request.training.depth
+        self._recognise(snapshots, rows)
         binned, validation = self._read(snapshots, rows)
         booster_dim = channel.receive(protocol.BOOSTER_DIM).value
         channel.require(0 < booster_dim <= MAX_CLASSES, "booster_dim is out of range")
-        served = self._set_up(binned, booster_dim)
+        self._afford(booster_dim)
+        if validation:
+            validation.count()
+        served = self._set_up(binned)
         self._tell("train_start", self._start)
         for round in itertools.count(self._start):
+            prepaid, before = self._pay_for(round, booster_dim), served.nodes
             if (flag := self._stop_flag(round)).stop:
+                self._budget.spend_nodes(-prepaid, self._rows)
                 break
             channel.require(round < self._planned, "it went past the rounds that it declared")
             self._tell("round_start", round)
             for k in range(booster_dim):
                 served.serve_tree((round, k), depth)
+            self._budget.spend_nodes(min(0, served.nodes - before - prepaid), self._rows)
             if validation:
                 validation.serve(self._splits)
             self._tell("round_end", round + 1)
@@ -68,6 +77,31 @@ class HostFit:
         self._offer.shares.commit(kept := self._share(flag.rounds))
         channel.send(protocol.COMMITTED, Nothing())
         return kept
+
+    def _recognise(self, snapshots: Sequence[Snapshot], rows: Sequence[Rows]) -> None:
+        """On the same rows, what an earlier attempt has counted towards the caps stays counted."""
+        self._matched = tuple(
+            hashlib.sha256(snapshot.fingerprint.encode() + own.tobytes()).hexdigest()
+            for snapshot, own in zip(snapshots, rows, strict=True)
+        )
+        self._budget, self._rows = self._offer.budget(self._request.dataset), len(rows[0])
+        stored, self._paid = self._stored, self._start
+        if stored and stored.matched[:1] == self._matched[:1]:
+            self._paid = max(self._start, stored.paid_rounds)
+        self._afford(1)  # before any row is answered; the number of classes comes later
+
+    def _afford(self, booster_dim: int) -> None:
+        nodes = booster_dim * most_nodes(self._request.training.depth)
+        self._budget.require_rounds(self._planned - self._paid, nodes, self._rows)
+
+    def _pay_for(self, round: int, booster_dim: int) -> int:
+        """Full trees, before the checkpoint from which the round may be redone."""
+        if not self._paid <= round < self._planned:
+            return 0
+        nodes = booster_dim * most_nodes(self._request.training.depth)
+        self._budget.spend_nodes(nodes, self._rows)
+        self._paid = round + 1
+        return nodes
 
     def _read(
         self, snapshots: Sequence[Snapshot], rows: Sequence[Rows]
@@ -82,7 +116,7 @@ class HostFit:
             read_columns(s.frame.take(own), columns)
             for s, own in zip(snapshots[1:], rows[1:], strict=True)
         ]
-        warn_of_id_like_columns(tables[0])
+        warn_of_odd_categories(tables[0], rules.categorical)
         self._columns, self._splits = with_categories(tables[0]), list(known.splits)
         self._id_columns = snapshots[0].id_columns
         self._channel.send(protocol.PUBLISHED, publish(rules, self._columns))
@@ -92,22 +126,23 @@ class HostFit:
             scored.append(
                 ServedRows(self._channel, which, table, budget, hidden=request.hide_partitions)
             )
+            scored[-1].counted = bool(
+                stored
+                and (self._start or stored.paid_rounds)
+                and self._matched[which] in stored.matched
+            )
             scored[-1].serve(self._splits)
         return bin_table(tables[0], request.training.bins), scored[1] if scored[1:] else None
 
-    def _set_up(self, binned: Binned, booster_dim: int) -> ServedColumns:
-        request, training = self._request, self._request.training
-        budget = self._offer.budget(request.dataset)
-        budget.require_rounds(
-            training.rounds, booster_dim << training.depth - 1, binned.bins.shape[1]
-        )
-        terms = Terms(training.key_bits, request.hide_partitions, self._offer.policy.noise, budget)
+    def _set_up(self, binned: Binned) -> ServedColumns:
+        request = self._request
+        terms = Terms(request.training.key_bits, request.hide_partitions, self._offer.policy.noise)
         return ServedColumns(self._channel, self._workers, binned, self._splits, terms)
 
     def _stop_flag(self, round: int) -> StopFlag:
         channel, shares, stored = self._channel, self._offer.shares, self._stored
         channel.check()  # an attempt that was given up must not write
-        shares.checkpoint(self._share(round))
+        shares.checkpoint(self._share(round, self._paid))
         self.round = round
         channel.send(protocol.SAVED, Nothing(), (round,))
         flag = channel.receive(protocol.STOP_FLAG, (round,))
@@ -118,7 +153,7 @@ class HostFit:
                 self.metrics.setdefault(table, {})[name] = value
         return flag
 
-    def _share(self, rounds: int) -> HostShare:
+    def _share(self, rounds: int, paid_rounds: int = 0) -> HostShare:
         kept = Share(columns=self._columns, splits=self._splits).first_rounds(rounds)
         return HostShare(
             model_id=self._request.model_id,
@@ -127,6 +162,8 @@ class HostFit:
             id_columns=self._id_columns,
             share=kept,
             split_counts=kept.split_counts(),
+            matched=self._matched,
+            paid_rounds=paid_rounds,
         )
 
     def _tell(self, event: str, rounds: int) -> None:

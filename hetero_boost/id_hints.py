@@ -38,8 +38,12 @@ def is_small(common: int, sizes: Sequence[int]) -> bool:
     return 2 * common < min(sizes)
 
 
+def described(ids: Ids) -> str:
+    return f"ids are compared as text, and this party's {'; '.join(id_hints(ids))}"
+
+
 def warn_of_small_overlap(ids: Ids) -> None:
-    warnings.warn(f"few ids matched; this party's ids {'; '.join(id_hints(ids))}", stacklevel=2)
+    warnings.warn(f"few ids matched; {described(ids)}", stacklevel=2)
 
 
 def _shape(text: str) -> str:

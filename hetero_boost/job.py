@@ -13,7 +13,7 @@ import numpy as np
 from hetero_boost import matching, outcomes, protocol
 from hetero_boost.clock import Clock
 from hetero_boost.errors import Aborted, DataError, TooFewMatches
-from hetero_boost.id_hints import is_small, warn_of_small_overlap
+from hetero_boost.id_hints import described, is_small, warn_of_small_overlap
 from hetero_boost.ids import Ids
 from hetero_boost.matching import Rows
 from hetero_boost.messages_pb2 import Open
@@ -191,25 +191,22 @@ class Job:
             for name, overlap in overlaps.items()
         }
         self.overlaps.append(counts)
-        if matched / rows < least or any(
-            is_small(host["common"], [len(ids.keys), host["ids"]]) for host in counts.values()
-        ):
-            warn_of_small_overlap(ids)
         kind = TooFewMatches if table == protocol.MAIN else DataError
         if not matched and not allow_none:
             sizes = "".join(f", host {name} has {o.host_ids:,}" for name, o in overlaps.items())
             raise kind(
                 f"no {'validation ' * table}ids are common to all parties (the guest has "
-                f"{len(ids.keys):,}{sizes}); ids are compared as text, so 007, 7.0 and 7 all "
-                "differ; see --normalise-ids",
+                f"{len(ids.keys):,}{sizes}); {described(ids)}",
                 "no ids are common to all parties",
             )
         if matched / rows < least:
             raise kind(
                 f"only {matched:,} of {rows:,} rows matched ({matched / rows:.1%}), "
-                f"under --min-matched {least:g}",
+                f"under --min-matched {least:g}; {described(ids)}",
                 "too few rows matched",
             )
+        if any(is_small(own["common"], [len(ids.keys), own["ids"]]) for own in counts.values()):
+            warn_of_small_overlap(ids)
         keys = ids.key_of_row[common]
         self.each(lambda c: matching.settle(c, table, overlaps[c.peer].places[keys]))
         return ids.rows[common]

@@ -119,6 +119,7 @@ class Params(ColumnRules):
         lt=1,
         description="Validate on this share of the customers, and train on the rest.",
     )
+    holdout_by: str | None = Field(None, description="Which of several id columns is the customer.")
     early_stopping_rounds: int = Field(
         0, ge=0, description="Stop after this many rounds with no gain in validation. 0: never."
     )

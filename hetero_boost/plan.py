@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from hetero_boost.checkpoint import Checkpoint
 from hetero_boost.errors import InvalidArgument, some
 from hetero_boost.frames import Frame, require_frame
-from hetero_boost.holdout import held_out
+from hetero_boost.holdout import customer_part, held_out
 from hetero_boost.labelled import Labelled, Targets, class_weights, read_labelled
 from hetero_boost.labels import as_targets, choose_classes, infer_objective, key
 from hetero_boost.matching import Rows
@@ -22,7 +22,7 @@ from hetero_boost.params import MAX_ROUNDS, Params
 from hetero_boost.share import Share
 from hetero_boost.table import (
     choose_columns,
-    warn_of_id_like_columns,
+    warn_of_odd_categories,
     with_categories,
 )
 
@@ -39,6 +39,7 @@ class Plan:
     gradients: GradientFunction | None
     model_id: str
     id_columns: list[str]
+    customer: int  # which part of an id
     label_column: str | None
     weight_column: str | None
     reading: dict[str, str | list[str]]
@@ -89,7 +90,10 @@ def make_plan(
     known = parent.share.columns if parent else ()
     columns = choose_columns(X, params, known, afresh=not warm_start)
     tables = [read_labelled(columns, X, y, weight, lazily=True)]
-    warn_of_id_like_columns(tables[0].table)
+    warn_of_odd_categories(tables[0].table, params.categorical)
+    id_names, customer = list(map(str, X.index.names)), 0
+    if validation is not None or params.holdout:
+        customer = customer_part(tables[0].ids, id_names, params.holdout_by)
     if validation is not None:
         require_frame(validation[0])
         tables.append(read_labelled(columns, *validation))
@@ -98,7 +102,7 @@ def make_plan(
             text = f"{both:,} ids are in both the training and the validation table"
             warnings.warn(f"{text}, which may flatter the validation metrics", stacklevel=3)
     elif params.holdout:
-        held = held_out(tables[0].ids, params.holdout, params.seed)
+        held = held_out(tables[0].ids, customer, params.holdout, params.seed)
         tables = [tables[0].only(~held), tables[0].only(held)]
         tables[1] = replace(tables[1], table=tables[1].table.loaded())  # every round walks it
 
@@ -119,6 +123,7 @@ def make_plan(
         gradients=gradients,
         model_id=parent.model_id if parent else secrets.token_hex(16),
         id_columns=[str(name) for name in X.index.names if name is not None],
+        customer=customer,
         label_column=_name(y),
         weight_column=_name(weight),
         reading=parent.reading if parent else {},

@@ -69,3 +69,6 @@ class HostShare(Record):
     id_columns: list[str]
     share: Share
     split_counts: dict[str, int]
+    # So that a job that is tried again does not count twice towards the policy's caps:
+    matched: tuple[str, ...] = ()  # a digest of each table's rows
+    paid_rounds: Count = 0  # in a checkpoint, the rounds whose nodes have been counted

@@ -17,6 +17,7 @@ from hetero_boost.params import MAX_COLUMNS, ColumnRules
 from hetero_boost.share import Column
 
 _LARGEST = np.finfo(np.float32).max  # infinity counts as this
+_AMOUNT_OR_DATE = r"([^\d]{2,3}[ -]|[^\w])?\d[\d.,/ -]*[^\d]{0,3}"
 _MOST_CATEGORIES = 10_000
 _STRAY = "correct it, list it as --missing, or train the column as --categorical"
 
@@ -168,14 +169,22 @@ def as_float32(numbers: NDArray[np.float64]) -> NDArray[np.float32]:
     return np.asarray(numbers.clip(-_LARGEST, _LARGEST).astype(np.float32) + np.float32(0))
 
 
-def warn_of_id_like_columns(table: Table) -> None:
+def warn_of_odd_categories(table: Table, declared: Sequence[str]) -> None:
     for column, values in zip(table.columns, table.values, strict=True):
-        if isinstance(values, pd.Categorical) and len(values.categories) > max(20, table.rows / 2):
-            warnings.warn(
-                f"column {column.name!r} has {len(values.categories):,} different texts in "
-                f"{table.rows:,} rows, like an id; consider ignoring it",
-                stacklevel=2,
+        if not isinstance(values, pd.Categorical) or (count := len(values.categories)) <= 20:
+            continue
+        undeclared = column.name.casefold() not in map(str.casefold, declared)
+        if undeclared and np.mean(values.categories.str.fullmatch(_AMOUNT_OR_DATE)) > 0.5:
+            problem = (
+                f"looks like numbers or dates ({some(values.categories, 2)}), but is read as "
+                "categories; respell it, ignore it, or declare it --categorical"
             )
+        elif count > table.rows / 2:
+            problem = f"has {count:,} different texts in {table.rows:,} rows, like an id; "
+            problem += "consider ignoring it"
+        else:
+            continue
+        warnings.warn(f"column {column.name!r} {problem}", stacklevel=2)
 
 
 def with_categories(table: Table) -> list[Column]:

@@ -1,9 +1,10 @@
 """Tables, and parties on threads of one process, for the tests."""
 
 import json
+import multiprocessing
 import os
-import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pandas as pd
 import pytest
 
 from hetero_boost import Guest, Host, Params
+from hetero_pipelines.cli import main
 from hetero_transfer import memory_pair
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -22,6 +24,8 @@ needs_data = pytest.mark.skipif(not DATA.exists(), reason="HETERO_BOOST_DATA has
 SHORT_KEY = {"key_bits": 512, "insecure_key": True}
 SHORT_KEY_FLAGS = ["--key-bits", "512", "--insecure-key"]
 COMMAND = [str(Path(sys.executable).with_name("hetero-boost"))]
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["pytest", "hetero_pipelines.cli", "hetero_pipelines.commands.train"])
 
 
 def params(**settings):
@@ -115,15 +119,27 @@ def shape(model):
 
 
 def cli(*arguments, cwd=None, code=0, env=None):
-    """Run the command as a user would. Returns its JSON, with standard error under "log"."""
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments), "--json"],
-        cwd=cwd,
-        env=os.environ | (env or {}),
-        capture_output=True,
-        text=True,
-        timeout=150,
-    )
-    assert done.returncode == code, done.stderr
-    assert "Traceback" not in done.stderr
-    return json.loads(done.stdout) | {"log": done.stderr}
+    """Run the command in a process of its own. Returns its JSON, with standard error under "log".
+
+    The process is forked from one that has imported the libraries, which halves the suite's time.
+    """
+    with tempfile.TemporaryDirectory() as name:
+        out, log, words = Path(name, "out"), Path(name, "log"), [*map(str, arguments), "--json"]
+        orders = words, cwd or os.getcwd(), os.environ | (env or {}), out, log
+        process = _FORKS.Process(target=_run_command, args=orders)
+        process.start()
+        process.join(150)
+        process.kill()
+        assert process.exitcode == code, log.read_text()
+        assert "Traceback" not in log.read_text()
+        return json.loads(out.read_text()) | {"log": log.read_text()}
+
+
+def _run_command(words, cwd, env, *outputs):
+    for number, path in enumerate(outputs, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    sys.argv = [*COMMAND, *words]
+    main()

@@ -1,5 +1,6 @@
 """The audit's table: one trial for each mode and defence."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,7 @@ from hetero_boost.params import MAX_HIDDEN_DEPTH
 from hetero_boost.plan import Plan
 from hetero_boost.policy import OPEN
 from hetero_boost.snapshot import Snapshot
+from hetero_boost.tree.columns import most_nodes
 
 Row = dict[str, Any]
 
@@ -45,12 +47,16 @@ def audit(
     rows[:0] = [_baseline(name, model, own) for name, own in leaks.items()]
     if plan.params.depth <= MAX_HIDDEN_DEPTH:
         trial("--hide-partitions", {}, hide_partitions=True)
+    else:
+        warnings.warn(f"partitions cannot be hidden past depth {MAX_HIDDEN_DEPTH}", stacklevel=2)
     cap, trained = defences.max_nodes_per_row, len(matched(plan.tables[0], hosts)[0])
-    allowed = rounds_within(cap, model.booster_dim << plan.params.depth - 1, trained)
+    allowed = rounds_within(cap, model.booster_dim * most_nodes(plan.params.depth), trained)
     if 0 < allowed < plan.params.rounds:
         trial(f"max_nodes_per_row = {cap:g}", {"max_nodes_per_row": cap}, rounds=allowed)
     elif allowed:  # the cap does not bind
         rows += _rows(f"max_nodes_per_row = {cap:g}", model, leaks)
+    else:
+        warnings.warn(f"max_nodes_per_row = {cap:g} would allow no round at all", stacklevel=2)
     for sigma in defences.noise:
         trial(f"noise = {sigma:.0f}", {"noise": sigma})
     most = defences.max_scored_rows

@@ -90,3 +90,8 @@ def width(shapes: Sequence[Shape]) -> int:
 def most_smaller(depth: int) -> int:
     """How many nodes a level of a full tree adds up."""
     return 1 << max(0, depth - 1)
+
+
+def most_nodes(depth: int) -> int:
+    """The same for a whole tree."""
+    return 1 << depth - 1

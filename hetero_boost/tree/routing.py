@@ -31,7 +31,12 @@ class ServedRows:
     ) -> None:
         """`order` may repeat rows."""
         self._channel, self._which, self._table, self._order = channel, which, table, order
-        self._budget, self._hidden, self._counted = budget, hidden, False
+        self._budget, self._hidden, self.counted = budget, hidden, False
+
+    def count(self) -> None:
+        if not self.counted:
+            self._budget.spend_rows(self._table.rows)
+            self.counted = True
 
     def serve(self, splits: Sequence[Split]) -> None:
         """Until the guest has walked its trees."""
@@ -55,8 +60,6 @@ class ServedRows:
             waiting = (
                 None if self._hidden else read_array(channel, question.waiting, np.uint8, shape)
             )
-            if not self._counted:
-                self._budget.spend_rows(table.rows)
-                self._counted = True
+            self.count()
             left = router.route(rows if order is None else order[rows], ids, waiting)
             channel.send(protocol.ANSWER, write_array(left), tag)

@@ -7,7 +7,6 @@ import numpy as np
 
 from hetero_boost import protocol
 from hetero_boost.binning import Binned
-from hetero_boost.budget import Budget
 from hetero_boost.messages_pb2 import Nodes, Shapes, Splits, Sums
 from hetero_boost.share import Split
 from hetero_boost.tree.adder import Adder, Packs
@@ -29,7 +28,6 @@ class Terms:
     key_bits: int
     hidden: bool
     noise: float
-    budget: Budget
 
 
 class ServedColumns:
@@ -37,6 +35,7 @@ class ServedColumns:
         self, channel: Channel, workers: Workers, binned: Binned, splits: list[Split], terms: Terms
     ) -> None:
         self._channel, self._binned, self._splits, self._terms = channel, binned, splits, terms
+        self.nodes = 0  # whose sums have been sent
         message = channel.receive(protocol.KEY)
         modulus = int.from_bytes(message.modulus)
         channel.require(
@@ -70,16 +69,16 @@ class ServedColumns:
     def _serve_level(self, tag: Tag, columns: Rows, sampled: Bits) -> None:
         channel, count, level = self._channel, int(sampled.sum()), tag[2]
         if level == 0:
-            self._terms.budget.spend_nodes(1, len(sampled))
+            self.nodes += 1
             self._send(self._adder.root(columns, sampled, self._gradients(tag[:2], count)), tag)
         elif (nodes := channel.receive(protocol.NODES, tag, extra_bytes=2 * count)).count:
             node_of_row = self._read_nodes(nodes, count, most_smaller(level))
-            self._terms.budget.spend_nodes(nodes.count, len(sampled))
+            self.nodes += nodes.count
             self._send(self._adder.level(node_of_row, nodes.count), tag)
 
     def _serve_hidden(self, tag: Tag, columns: Rows, everyone: Bits) -> None:
         for number, nodes in enumerate(passes(tag[2], self._pairs)):
-            self._terms.budget.spend_nodes(len(nodes), len(everyone))
+            self.nodes += len(nodes)
             gradients = self._gradients((*tag, number), len(everyone))
             self._send(
                 self._adder.root(columns, everyone, gradients, len(nodes), keep=False),

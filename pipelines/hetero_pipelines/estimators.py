@@ -27,7 +27,7 @@ from hetero_pipelines.connection import connect
 _DEFAULTS: dict[str, Any] = dict.fromkeys(["hosts", "certs", "model_dir", "workers"]) | {
     name: None if field.default == {} else field.default
     for name, field in Params.model_fields.items()
-    if name not in ("positive", "metrics", "holdout") and not name.startswith("early_stopping")
+    if name not in ("positive", "metrics") and not name.startswith(("early_stopping", "holdout"))
 }
 
 

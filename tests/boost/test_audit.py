@@ -67,11 +67,13 @@ def test_the_attacks_succeed_in_the_standard_mode_and_the_defences_blunt_them():
     X, y = load_breast_cancer(return_X_y=True, as_frame=True)
     theirs = X.filter(regex="texture|smoothness|symmetry")
     plan = make_plan(
-        X.drop(columns=theirs.columns)[:200],
+        X[["worst radius", "mean concavity"]][:200],
         y[:200],
-        params(rounds=40, depth=4, holdout=0.2, min_child_weight=0),
+        params(rounds=30, depth=5, holdout=0.2, min_child_weight=0),
     )
-    rows = audit(plan, {"lab": Snapshot(theirs, HostRules(), b"key")}, Defences(), 2)
+    rows = audit(
+        plan, {"lab": Snapshot(theirs, HostRules(), b"key")}, Defences(max_nodes_per_row=0.2), 2
+    )
     baseline, standard, hidden, capped, noisy, scored = rows
     labels = [row["labels"]["v_measure"] for row in (baseline, hidden, standard)]
     assert labels[2] > 0.2 + max(labels[:2])

@@ -12,7 +12,7 @@ from sklearn.metrics import confusion_matrix, roc_auc_score
 
 from hetero_boost import DataError, Guest, InvalidArgument
 from hetero_boost.export import Export
-from hetero_boost.holdout import held_out
+from hetero_boost.holdout import customer_part, held_out
 from hetero_boost.ids import read_ids
 from hetero_transfer import PeerError
 
@@ -135,14 +135,17 @@ def test_a_holdout_keeps_a_customer_on_one_side_in_any_table(order):
     rows = pd.MultiIndex.from_product(
         [range(500), ["jan", "feb", "mar"]], names=["customer", "month"]
     )
-    index = rows.reorder_levels(order)
-    held = pd.Series(held_out(read_ids(index), 0.2, 0), index)
+    index, part = rows.reorder_levels(order), order.index("customer")
+    assert customer_part(read_ids(index), order, None) == part
+    assert customer_part(read_ids(index[:6]), order, None) == part  # more months than customers
+    assert customer_part(read_ids(index), order, "Month") == 1 - part
+    held = pd.Series(held_out(read_ids(index), part, 0.2, 0), index)
     assert held.groupby("customer").nunique().max() == 1
     assert 0.15 < held.mean() < 0.25
     later = held.sample(400, random_state=0)
-    assert np.array_equal(held_out(read_ids(later.index), 0.2, 0), later)
+    assert np.array_equal(held_out(read_ids(later.index), part, 0.2, 0), later)
     with pytest.raises(DataError, match="too few to hold out"):
-        held_out(read_ids(index[:1]), 0.2, 0)
+        held_out(read_ids(index[:1]), part, 0.2, 0)
 
 
 def test_the_gain_is_that_of_the_kept_models_on_the_same_held_out_rows():
@@ -151,7 +154,7 @@ def test_the_gain_is_that_of_the_kept_models_on_the_same_held_out_rows():
     settings = params(holdout=0.3, rounds=30, learning_rate=0.9, early_stopping_rounds=2)
     model = federation.fit(ours, y, settings)
     assert model.rounds < len(model.summary["loss"])
-    held = held_out(read_ids(X.index), 0.3, 0)
+    held = held_out(read_ids(X.index), 0, 0.3, 0)
     test = ours[held & (np.arange(700) >= 50)]
     alone = Guest().fit(
         ours[~held],
@@ -178,7 +181,7 @@ def test_a_host_with_only_noise_shows_no_gain(objective):
     federation = Federation(one=noise)
     model = federation.fit(X, y, params(holdout=0.3))
     assert model.summary["gain"]["low"] <= 0
-    found, held = model.summary["assessment"], held_out(read_ids(X.index), 0.3, 0)
+    found, held = model.summary["assessment"], held_out(read_ids(X.index), 0, 0.3, 0)
     predicted = federation.predict(model, X[held]).prediction
     if objective == "multiclass":
         assert found["confusion"] == confusion_matrix(y[held], predicted).tolist()

@@ -63,7 +63,7 @@ def test_bad_ids_are_counted_and_named_only_to_their_owner(ids, message, shared)
 
 
 def test_no_common_ids_gives_both_sizes_and_a_hint():
-    with pytest.raises(DataError, match=r"guest has 2, host host has 3.*007"):
+    with pytest.raises(DataError, match=r"guest has 2, host host has 3.*leading zeros"):
         matched(["01", "02"], ["1", "2", "3"])
 
 

@@ -127,8 +127,8 @@ def test_each_side_hears_what_its_ids_look_like_and_the_options_mend_them(folder
     X[["c"]].set_axis([f"{n:05}" for n in range(120)]).rename_axis("id").to_csv("one.csv")
     job = ["--id", "id", "--host", "one=one.csv"]
     ours, theirs = sorted(
-        line for line in cli(*TRAIN, *job, code=3)["log"].splitlines() if "few ids" in line
-    )[::-1]
+        line for line in cli(*TRAIN, *job, code=3)["log"].splitlines() if "look like" in line
+    )
     assert "99.9" in ours and "--normalise-ids decimals" in ours and "zeros" not in ours
     assert (
         theirs.startswith("host one")

@@ -25,7 +25,7 @@ X, y = people()
 
 
 def test_a_model_from_python_opens_on_the_command_line(folder, monkeypatch):
-    monkeypatch.setattr(datasets, "read_table", None)  # only the hosts' own processes may read
+    monkeypatch.setattr(datasets, "open_table", None)  # only the hosts' own processes may read
     with connect({"one": "one.csv", "two": X[["e", "f"]]}, model_dir="model") as hosts:
         guest = Guest(hosts)
         model = guest.fit(X[["a", "b"]], y, params())

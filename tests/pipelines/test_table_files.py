@@ -12,13 +12,13 @@ import pyarrow.parquet
 import pytest
 from parties import Federation, params, people, shape
 
-from hetero_boost import DataError
+from hetero_boost import DataError, Guest
 from hetero_boost.id_hints import id_hints
 from hetero_boost.ids import read_ids
 from hetero_pipelines.tables import limits
 from hetero_pipelines.tables.id_spelling import normalise
 from hetero_pipelines.tables.reader import read_table
-from hetero_pipelines.tables.settings import Reading
+from hetero_pipelines.tables.settings import Reading, Remembered
 
 
 def workbook(path, **sheets):
@@ -162,3 +162,48 @@ def test_a_hint_names_the_one_option_that_helps(written, hint, way, mended):
     if way:
         assert f"--normalise-ids {way}" in only
         assert normalise(pd.Index([written]), [way]).tolist() == [mended]
+
+
+def read(tmp_path, text, kind=Reading, **options):
+    (tmp_path / "t.csv").write_text(text)
+    return read_table(tmp_path / "t.csv", kind(id="id", **options))
+
+
+def test_a_dot_is_asked_about_where_it_could_be_thousands(tmp_path):
+    assert float(read(tmp_path, "id,a\n1,1.250").a.iloc[0]) == 1.25
+    assert float(read(tmp_path, "id;a\n1;1.250", Remembered, decimal_seen=",").a.iloc[0]) == 1250
+    for text, seen in (("id;a\n1;1.250\n2;950", None), ("id,a\n1,1.250", ",")):
+        with pytest.raises(DataError, match="give the --decimal mark"):
+            read(tmp_path, text, Remembered, decimal_seen=seen)
+    path = workbook(tmp_path / "t.xlsx", data=[["id", "real", "typed"], [1, 0.5, "1,250"]])
+    assert float(read_table(path, Reading(id="id", decimal=",")).typed.iloc[0]) == 1.25
+
+
+def test_odd_spellings_keep_their_meaning(tmp_path):
+    frame = read(tmp_path, 'id\nid, town, a, month\n1, "Ys, FR", -999.0, 2020-02', missing="-999")
+    assert (frame.town.iloc[0], frame.a.count(), frame.month.iloc[0].month) == ("Ys, FR", 0, 2)
+    assert normalise(pd.Index(["13.0", "1-3.0"]), ["punctuation"]).tolist() == ["13", "130"]
+
+
+def test_numbers_never_become_categories_in_silence():
+    y = people(100)[1]
+    with pytest.raises(DataError, match=r"has '\?'"):
+        Guest().fit(pd.DataFrame({"a": [*map(str, range(40)), *"?" * 60]}, y.index), y)
+    with pytest.warns(UserWarning, match="looks like numbers or dates"):
+        Guest().fit(
+            pd.DataFrame({"a": [f"{n % 30} EUR" for n in range(100)]}, y.index), y, params()
+        )
+
+
+def test_the_files_of_a_folder_may_differ_in_their_types(tmp_path):
+    for n, (a, b) in enumerate(((pa.nulls(1), [1]), (pa.array(["1,5"]), [2.5]))):
+        ids = pa.array([n], pa.decimal128(20, 0))
+        pyarrow.parquet.write_table(
+            pa.table({"id": ids, "a": a, "b": b}), tmp_path / f"{n}.parquet"
+        )
+    frame = read_table(tmp_path, Reading(id="id"))
+    assert (frame.index.tolist(), frame.a.iloc[1], frame.b.tolist()) == (
+        ["0", "1"],
+        "1.5",
+        [1, 2.5],
+    )

@@ -198,8 +198,8 @@ def test_a_guest_may_do_only_what_its_policy_lists(serve, tmp_path, monkeypatch)
         for rows, reason in ((201, "at most 200 ids"), (99, "needs 100 matched rows")):
             with pytest.raises(PeerError, match=reason):
                 Guest(hosts).fit(OWN[:rows], y[:rows], params(**allowed))
-    monkeypatch.setattr(protocol, "VERSION", 2)
-    assert "speaks protocol version 1, not 2" in problem(url)
+    monkeypatch.setattr(protocol, "VERSION", 99)
+    assert "speaks protocol version 2, not 99" in problem(url)
     assert not list((telco.folder / "state").glob("*/*"))
 
 
@@ -217,7 +217,8 @@ def test_one_guest_cannot_use_or_disturb_anothers_models_and_jobs(serve, tmp_pat
             Guest(theirs).predict(model, OWN)
 
         def request(**fields):
-            known = {"protocol": 1, "job_id": "a" * 32, "task": "predict", "dataset": "people"}
+            known = {"job_id": "a" * 32, "task": "predict", "dataset": "people"}
+            known["protocol"] = protocol.VERSION
             return Open(
                 **known | {"model_id": model.model_id, "share_id": model.version_id} | fields
             )

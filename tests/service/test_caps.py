@@ -4,7 +4,7 @@ import pytest
 from parties import params, people
 from services import until
 
-from hetero_boost import Guest
+from hetero_boost import Callback, Guest
 from hetero_boost.budget import Budget, Spent
 from hetero_boost.errors import Refusal
 from hetero_boost.policy import Policy
@@ -35,6 +35,31 @@ def test_caps_hold_across_jobs_and_restarts(serve):
         with pytest.raises(PeerError, match="200 are left, not 201"):
             guest.predict(model, X[["a"]][:201])
         assert guest.predict(model, X[["a"]][:200]).matched.all()
+
+
+def test_a_job_that_just_fits_its_caps_survives_a_restart(serve):
+    X, y = people()
+    host, cut = serve(policy="max_nodes_per_row = 0.06\nmax_scored_rows = 100\n"), []
+
+    class Restart(Callback):
+        def on_round_end(self, progress):
+            if progress.round == 2 and not cut:
+                cut.append(host.stop())
+                host.start()
+
+    with connect({"telco": host.url()}, certs="certs") as hosts:
+        guest, validation = Guest(hosts), (X[200:][["a"]], y[200:])
+        with pytest.raises(PeerError, match="enough for 3 rounds"):  # and that costs nothing
+            guest.fit(X[:200][["a"]], y[:200], params(rounds=4), validation=validation)
+        with pytest.warns(UserWarning, match="trying again"):
+            model = guest.fit(
+                X[:200][["a"]],
+                y[:200],
+                params(rounds=3),
+                validation=validation,
+                callbacks=[Restart()],
+            )
+    assert model.rounds == 3
 
 
 def test_the_record_is_never_behind_what_was_served():

@@ -126,6 +126,8 @@ def test_resume_refuses_changed_data_and_otherwise_finishes_the_plan(serve):
     resume = [*TRAIN, *flags, "--resume"]
     assert "'depth' changed" in cli(*resume, "--depth", 4, code=2)["message"]
     assert "had no --refit" in cli(*resume, "--refit", code=2)["message"]
+    late = ["--host", "late=guest.csv"]
+    assert "after ids have been matched" in cli(*resume, *late, code=2)["message"]
     until(telco.audit)
     assert cli("abort", "--release", "--certs", "certs", *flags[:2])["hosts"] == {
         "telco": "released handles: 1"
@@ -219,12 +221,9 @@ def test_optional_hosts_join_until_the_deadline_and_are_then_left_out(serve):
             Guest(hosts).fit(OWN, y, warm_start=second)
 
 
-def test_the_set_of_hosts_is_fixed_once_ids_are_matched():
+def test_a_hosts_state_moves_only_as_its_table_allows():
     roster = Roster()
     roster.add("early")
-    roster.fix()
-    with pytest.raises(InvalidArgument, match="after ids have been matched"):
-        roster.add("late")
     moves = [
         roster.move("early", state) for state in ("done", "joined", "discarded", "failed", "done")
     ]

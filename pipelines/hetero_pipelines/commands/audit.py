@@ -100,4 +100,10 @@ def _advice(rows: list[Row]) -> Iterator[str]:
         ):
             change = f"from {before['held_out']:.4f} to {row['held_out']:.4f}"
             cost = f"and held-out {row['metric']} {change}"
-        yield f"{who} {row['mode']} takes {what} from {old:.0%} to {new:.0%}, {cost}."
+        if new > old - 0.01:
+            yield f"{who} {row['mode']} does not reduce {what} here."
+        else:
+            yield f"{who} {row['mode']} takes {what} from {old:.0%} to {new:.0%}, {cost}."
+        if leak[0] == "labels":
+            old, new = before["cells"]["both"], row["cells"]["both"]
+            yield f"  The guest then works out {new:.0%} of the host's cells, against {old:.0%}."

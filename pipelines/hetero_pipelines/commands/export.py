@@ -17,7 +17,7 @@ from hetero_pipelines.model_store import load
 def run(where: ModelOptions, version: StoredOptions, options: ExportOptions) -> dict[str, Any]:
     model, shares = load(where.model, version.model_version), {}
     out = options.out or where.model / "xgboost.json"
-    check_target(out, list(map(Path, options.share.values())), where.model)
+    check_target(out, list(map(Path, options.share.values())), where.model, (".json",))
     if unknown := sorted(options.share.keys() - {host.name for host in model.hosts}):
         raise InvalidArgument(f"--share: this version has no host {some(unknown)}")
     for host in model.hosts:

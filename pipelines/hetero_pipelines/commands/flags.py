@@ -15,6 +15,7 @@ from hetero_boost.params import Settings
 from hetero_pipelines.commands.options import OR_FLAG, POSITIONAL, HostOptions
 from hetero_pipelines.settings_file import read_toml
 
+_INHERITED = ("hide_partitions", "share_metrics")  # by a model's next version
 _METAVARS = {int: "N", float: "X", Path: "PATH"}
 
 
@@ -51,7 +52,8 @@ def options(kind: type[Settings]) -> list[click.Parameter]:
             made += [click.Option([flag(name), f"{name}_"], hidden=True)] * either
             continue
         if field.annotation is bool:
-            made.append(click.Option([flag(name)], is_flag=True, default=None, help=text))
+            off = f"/{flag('no_' + name)}" if name in _INHERITED else ""
+            made.append(click.Option([flag(name) + off], is_flag=True, default=None, help=text))
             continue
         if field.is_required():
             text += " Required."

@@ -13,7 +13,7 @@ from hetero_boost.table import find_columns
 from hetero_pipelines.commands.options import LabelOptions
 from hetero_pipelines.tables.id_spelling import normalise
 from hetero_pipelines.tables.reader import read_table
-from hetero_pipelines.tables.settings import Reading
+from hetero_pipelines.tables.settings import Reading, Remembered
 
 _REMEMBERED = {"missing", "decimal", "date_order", "normalise_ids"}
 _SEEN = "decimal_seen"
@@ -42,10 +42,8 @@ class Inputs:
         verbatim = [*self.verbatim, *(c.name for c in known if c.kind == "category")]
         verbatim += self.model.params.ignore if self.model else ()
         seen = self.model.reading.get(_SEEN) if self.model else None
-        update = {"id": ids, "decimal": self.options.decimal or seen}
-        frame: pd.DataFrame = self.read(
-            path, self.options.model_copy(update=update), verbatim, label
-        )
+        reading = Remembered(**self.options.model_dump() | {"id": ids, _SEEN: seen})
+        frame: pd.DataFrame = self.read(path, reading, verbatim, label)
         return frame
 
     @property

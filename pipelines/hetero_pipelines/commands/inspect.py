@@ -13,7 +13,7 @@ from hetero_boost.ids import read_ids
 from hetero_boost.labels import infer_objective, read_labels
 from hetero_boost.params import ColumnRules
 from hetero_boost.share import Column
-from hetero_boost.table import choose_columns, find_columns, read_columns, warn_of_id_like_columns
+from hetero_boost.table import choose_columns, find_columns, read_columns, warn_of_odd_categories
 from hetero_pipelines.commands.console import tabulate
 from hetero_pipelines.commands.options import InspectOptions, TableOptions
 from hetero_pipelines.tables.id_spelling import normalise
@@ -51,7 +51,8 @@ def run(table: TableOptions, reading: Reading, options: InspectOptions) -> dict[
             found["objective"] = attempt(infer_objective, labels)
             print(f"  labels: {some(labels.distinct)}; objective: {found['objective'] or '?'}")
     found["columns"] = [
-        {"name": column.name, "kind": column.kind} | (attempt(_profile, frame, column) or {})
+        {"name": column.name, "kind": column.kind}
+        | (attempt(_profile, frame, column, options.categorical) or {})
         for column in choose_columns(frame, ColumnRules(categorical=options.categorical))
     ]
     print(tabulate(found["columns"], ["name", "kind", "missing", "distinct", "values"]))
@@ -60,15 +61,15 @@ def run(table: TableOptions, reading: Reading, options: InspectOptions) -> dict[
     return found | {"problems": problems}
 
 
-def _profile(frame: pd.DataFrame, column: Column) -> dict[str, Any]:
+def _profile(frame: pd.DataFrame, column: Column, declared: tuple[str, ...]) -> dict[str, Any]:
     table = read_columns(frame, [column])
-    warn_of_id_like_columns(table)
+    warn_of_odd_categories(table, declared)
     values = pd.Series(table.values[0])
     shown = ""
     if column.kind == "category":
         shown = some(values.value_counts().index, 4)
     elif values.count():
         ends = np.array([values.min(), values.max()], np.float64)
-        days = np.floor(ends.clip(-1e6, 1e6)).astype(np.int64).astype("datetime64[D]")
+        days = np.floor(ends.clip(-1e7, 1e7)).astype(np.int64).astype("datetime64[D]")
         shown = " to ".join(map(str, days) if column.kind == "date" else (f"{x:.7g}" for x in ends))
     return {"missing": int(values.isna().sum()), "distinct": int(values.nunique()), "values": shown}

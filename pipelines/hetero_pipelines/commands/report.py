@@ -17,7 +17,7 @@ def run(where: ModelOptions, version: StoredOptions, options: ReportOptions) -> 
         load(where.model, version.model_version),
         options.out or where.model / "report.html",
     )
-    check_target(out, [], where.model)
+    check_target(out, [], where.model, (".html", ".htm"))
     with atomic(out) as file:
         file.write(render(model).encode())
     say(f"Wrote the report on version {model.version} to {out}.")

@@ -8,16 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from hetero_boost.errors import DataError, InvalidArgument
+from hetero_boost.errors import DataError, InvalidArgument, some
 from hetero_boost.table import find_columns
 from hetero_pipelines.commands.console import say
 from hetero_pipelines.commands.options import SplitOptions, TableOptions
 from hetero_pipelines.files import atomic
+from hetero_pipelines.tables.delimited import separator_of
+from hetero_pipelines.tables.parquet import is_text
 from hetero_pipelines.tables.reader import blaming, read_cells
 from hetero_pipelines.tables.settings import Locating
 
 # What a spreadsheet would run. -1,5 and a lone dash are harmless, and must keep their meaning.
 _FORMULA = r"^\s*([=@]|[+-].*[\pL(|!])"
+_DECIMAL_COMMA = r"^\s*-?[\d.]*\d,(\d\d?|\d{4,})\s*%?$"
 _NUMBER = r"(?i)^\s*[+-]([\d.,]+e[+-]?\d+|inf|infinity)\s*$"
 
 
@@ -26,6 +29,7 @@ def run(source: TableOptions, locating: Locating, options: SplitOptions) -> dict
         raise InvalidArgument("--label is required")
     with blaming(source.file):
         table = read_cells(source.file, locating, [*locating.id, source.label])
+        separator = separator_of(table)
         table = table.select([place for place, name in enumerate(table.column_names) if name])
         wanted = locating.id or [name for name in table.column_names if name.casefold() == "id"][:1]
         if not wanted:
@@ -39,6 +43,17 @@ def run(source: TableOptions, locating: Locating, options: SplitOptions) -> dict
             rest = [place for place in rest if place not in kept]
         if len(rest) < options.hosts or not len(table):
             raise DataError(f"it has too few rows or columns for {options.hosts + 1} parties")
+        if nested := [field.name for field in table.schema if pa.types.is_nested(field.type)]:
+            raise DataError(f"column {some(nested)} holds lists or records, which CSV cannot")
+        names = _as_text(pa.array(table.column_names)).to_pylist()
+        table = pa.table(list(map(_as_text, table.columns)), names=names)
+    # A party's file may lose the column that shows what 1.250 means. With semicolons, we would ask.
+    commas = any(
+        pc.any(pc.match_substring_regex(c, _DECIMAL_COMMA)).as_py()
+        for c in table.columns
+        if is_text(c)
+    )
+    layout = pyarrow.csv.WriteOptions(delimiter=";" if commas or separator == ";" else ",")
 
     draw, rows = np.random.default_rng(options.seed), len(table)
     guest = list(dict.fromkeys([*ids, *label, *kept]))
@@ -54,15 +69,14 @@ def run(source: TableOptions, locating: Locating, options: SplitOptions) -> dict
         raise InvalidArgument(f"{taken[0]} exists already; remove it, or choose another --out")
     for name, (columns, chosen) in parts.items():
         part = table.select(columns).take(chosen)
-        names = _as_text(pa.array(part.column_names)).to_pylist()
         with atomic(files[name]) as file:
-            pyarrow.csv.write_csv(pa.table(list(map(_as_text, part.columns)), names=names), file)
+            pyarrow.csv.write_csv(part, file, layout)
         say(f"Wrote {files[name]}: {len(part):,} rows, {len(columns)} columns.")
 
-    names = _as_text(pa.array(table.column_names)).to_pylist()
     flags = ["--data", str(files["guest"]), "--label", names[label[0]], "--holdout", "0.2"]
     flags += [word for place in ids for word in ("--id", names[place])]
     flags += [word for name in hosts for word in ("--host", f"{name}={files[name]}")]
+    flags += ["--decimal", ","] * commas
     say(f"Next: hetero-boost train {shlex.join(flags)} --model model/")
     return {"rows": rows, "files": {name: str(path) for name, path in files.items()}}
 

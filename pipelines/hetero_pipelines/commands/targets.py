@@ -8,7 +8,11 @@ from hetero_boost.errors import InvalidArgument
 from hetero_pipelines.settings_file import read_toml
 
 
-def check_target(out: Path, inputs: Sequence[Path], model: Path) -> None:
+def check_target(
+    out: Path, inputs: Sequence[Path], model: Path, suffixes: Sequence[str] = ()
+) -> None:
+    if suffixes and out.suffix.lower() not in suffixes:
+        raise InvalidArgument(f"--out: its name should end in {suffixes[0]}")
     inputs = [*inputs, model / "current.json", model / "checkpoint.json"]
     for settings in [path for path in inputs if path.suffix.lower() == ".toml" and path.is_file()]:
         inputs.append(settings.parent / str(read_toml(settings).get("path")))

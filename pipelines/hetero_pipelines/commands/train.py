@@ -137,7 +137,8 @@ def _describe(model: Model, job: JobOptions) -> None:
     summary = model.summary
     say(f"Matched {summary['rows']:,} of {summary['input_rows']:,} rows.")
     if (held := summary.get("assessment")) and held["table"] == "validation":
-        say(f"Validated on {held['rows']:,} of {held['input_rows']:,} other rows.")
+        by = f", held out by {held['customer']!r}" if model.params.holdout else ""
+        say(f"Validated on {held['rows']:,} of {held['input_rows']:,} other rows{by}.")
     if summary["labels"]["unmatched"]["rows"]:
         for rows, profile in summary["labels"].items():
             facts = profile.get("shares") or {"mean": profile["mean"]}

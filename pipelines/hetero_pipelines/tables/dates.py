@@ -13,7 +13,8 @@ _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _TIME = r"([ T,]+\d\d?:\d\d.*)?$"
 _EITHER_WAY = r"^\d\d?[/.-]\d\d?[/.-](\d{4}|\d\d)" + _TIME
 _DATE = (
-    rf"{_EITHER_WAY}|^(\d{{4}}[/.-]\d\d?[/.-]\d\d?|\d\d?\.?[ -]{_MONTH}\.?[ ,-]+(\d{{4}}|\d\d)"
+    rf"{_EITHER_WAY}|^(19|20)\d\d-(0[1-9]|1[0-2])$"
+    rf"|^(\d{{4}}[/.-]\d\d?[/.-]\d\d?|\d\d?\.?[ -]{_MONTH}\.?[ ,-]+(\d{{4}}|\d\d)"
     rf"|{_MONTH}\.? \d\d?,? \d{{4}}){_TIME}"
 )
 

@@ -6,12 +6,12 @@ import contextlib
 import csv
 import gzip
 import io
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from hetero_boost.errors import DataError
@@ -33,10 +33,15 @@ def read_delimited(path: Path, ids: Sequence[str], encoding: str) -> Any:
         limits.require_shape(0, len(names))
         _require_size(path)
         places = [str(place) for place in range(len(names))]
+        # A space before a quote would hide the quote from Arrow.
+        spaced = f'{separator} "' in head
         table = pyarrow.csv.read_csv(
-            _open(path),
+            _without_spaces(path, encoding, separator, lines) if spaced else _open(path),
             pyarrow.csv.ReadOptions(
-                skip_rows=lines, column_names=places, encoding=encoding, block_size=1 << 22
+                skip_rows=0 if spaced else lines,
+                column_names=places,
+                encoding="utf-8" if spaced else encoding,
+                block_size=1 << 22,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
@@ -48,7 +53,7 @@ def read_delimited(path: Path, ids: Sequence[str], encoding: str) -> Any:
         if len(table) and set(table.columns[-1][-1].as_py()) & set("\r\n"):
             _require_closed_quotes(path, encoding, separator, len(table))
     except (UnicodeError, csv.Error, pa.ArrowInvalid) as error:
-        if "straddl" in str(error):
+        if "straddl" in str(error) or "field limit" in str(error):
             raise limits.long_cell() from None
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
             problem = f"it is not {encoding} text; say what it is with --encoding"
@@ -57,10 +62,21 @@ def read_delimited(path: Path, ids: Sequence[str], encoding: str) -> Any:
         else:
             problem = " ".join(str(error).removeprefix("CSV parse error: ").split())[:200]
         raise DataError(problem, "its table cannot be read") from None
-    columns = table.columns
-    if f'{separator} "' in head:  # a space before a quote hides the quote from the parser
-        columns = [pc.replace_substring_regex(c, r'^ +"(.*)" *$', r"\1") for c in columns]
-    return pa.table(columns, names=names)
+    return pa.table(table.columns, names=names, metadata={"separator": separator})
+
+
+def separator_of(table: Any) -> str | None:
+    return (table.schema.metadata or {}).get(b"separator", b"").decode() or None
+
+
+def _without_spaces(path: Path, encoding: str, separator: str, skipped_lines: int) -> io.BytesIO:
+    tidy = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
+    with io.TextIOWrapper(_open(path), encoding, newline="") as text:
+        lines = itertools.islice(text, skipped_lines, None)
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        csv.writer(tidy, delimiter=separator).writerows(rows)
+    tidy.seek(0)
+    return tidy.detach()
 
 
 def _is_gzipped(path: Path) -> bool:
@@ -87,7 +103,9 @@ def _require_closed_quotes(path: Path, encoding: str, separator: str, last_row: 
     """Arrow lets a quote that is never closed swallow the rest of the file."""
     with io.TextIOWrapper(_open(path), encoding, newline="") as text:
         try:
-            collections.deque(csv.reader(text, delimiter=separator, strict=True), maxlen=0)
+            collections.deque(
+                csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True), maxlen=0
+            )
         except csv.Error:
             raise csv.Error(f"a quote in data row {last_row} is never closed") from None
 

@@ -26,6 +26,6 @@ def find_header(rows: Iterable[Sequence[str]], ids: Sequence[str]) -> Header | N
             has_ids = bool(wanted) and wanted <= {name.casefold() for name in names}
             # An index that pandas saved has no name, so the first is not counted.
             found.append(Header(has_ids, sum(map(bool, names[1:])), number, names))
-            if has_ids:
+            if has_ids and found[-1].width:  # alone, it may be a title
                 break
     return max(found, default=None)

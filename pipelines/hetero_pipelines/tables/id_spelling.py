@@ -10,7 +10,7 @@ from hetero_boost.cells import as_str
 # In the order in which they apply.
 _REPLACEMENTS = {
     "decimals": (r"^(\d+)[.,]0+$", r"\1"),
-    "punctuation": (r"[\s!-/:-@\[-`{-~]", ""),
+    "punctuation": (r"^(\d+)\.0$|[\s!-/:-@\[-`{-~]", r"\1"),  # 13.0 must not become 130
     "zeros": (r"^0+(\d+)$", r"\1"),
 }
 

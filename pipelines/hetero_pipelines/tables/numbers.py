@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from hetero_boost.errors import DataError
 
 _SPACES = "' \u00a0\u202f\u2019"
-_CURRENCY = "$€£¥"
+_CURRENCY = "$€£¥₹"
 
 
 def _pattern(mark: str, other: str) -> str:
@@ -23,15 +23,16 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def choose_marks(
-    names: Collection[str], read: Callable[[str], Any], decimal: str | None
+    names: Collection[str], read: Callable[[str], Any], decimal: str | None, *, doubtful: bool
 ) -> dict[str, str]:
     """The decimal mark of each column that has to be respelled.
 
-    1,234 is read by the marks of the table's other numbers, or else by `decimal`.
+    1,234 is read by the marks of the table's other numbers, or else by `decimal`. With neither,
+    1.234 is a plain number, unless something about the file makes that `doubtful`.
     """
     plain = {name for name in names if _is_plain(read(name))}
     marks = {name: _marks(read(name)) for name in names if name not in plain}
-    if decimal != "," and not any(marks.values()):
+    if decimal != "," and not doubtful and not any(marks.values()):
         return {}
     marks |= {name: _marks(read(name)) for name in plain}
     settled = {found[0] for found in marks.values() if len(found) == 1}
@@ -45,7 +46,9 @@ def choose_marks(
             mark = decimal if decimal and len(settled) != 1 else next(iter(settled))
         else:
             mark, text = ".", read(name)
-            row = pc.index(pc.match_substring_regex(text, r"\d[,.]" if settled else r"\d,"), True)
+            row = pc.index(
+                pc.match_substring_regex(text, r"\d[,.]" if settled or doubtful else r"\d,"), True
+            )
             if row.as_py() >= 0:
                 raise DataError(
                     f"in column {name!r}, {text[row.as_py()].as_py()!r} (data row "

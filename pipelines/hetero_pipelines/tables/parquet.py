@@ -26,7 +26,7 @@ class Parquet:
     def __init__(self, path: Path) -> None:
         pa.array(pd.PeriodIndex([], freq="D").array)  # has pandas tell Arrow of its own types
         self._path, self._stamp = path, stamp(path)
-        self._dataset = dataset = _open(path)
+        dataset = _open(path)
         facts = [fragment.metadata for fragment in dataset.get_fragments()]
         self.rows, names = sum(own.num_rows for own in facts), dataset.schema.names
         if not facts or any(
@@ -34,6 +34,13 @@ class Parquet:
         ):
             problem = "its files have different columns" if facts else "it holds no Parquet files"
             raise DataError(problem, "its table cannot be read")
+        schemas = [fragment.physical_schema for fragment in dataset.get_fragments()]
+        widest = (
+            pa.unify_schemas([dataset.schema, *schemas], promote_options="permissive")
+            if len(facts) > 1
+            else dataset.schema
+        )
+        self._dataset = _open(path, widest)
         limits.require_shape(self.rows, len(names))
         unpacked = sum(
             own.row_group(n).total_byte_size for own in facts for n in range(own.num_row_groups)
@@ -53,7 +60,7 @@ class Parquet:
         self.column_names = [name for name in names if not name.startswith("__index_level_")]
 
     def is_text(self, name: str) -> bool:
-        return name not in self._ranges and is_text(self._dataset.schema.field(name))
+        return name not in self._ranges and _reads_as_text(self._dataset.schema.field(name).type)
 
     def column(self, name: str) -> Any:
         if name in self._ranges:
@@ -62,17 +69,24 @@ class Parquet:
         if stamp(self._path) != self._stamp:
             problem = "changed while it was being read; try again"
             raise DataError(f"it {problem}", f"its table {problem}")
-        return cells
+        return cells.cast(pa.large_string()) if _reads_as_text(cells.type) else cells
+
+
+def _reads_as_text(kind: Any) -> bool:
+    whole = pa.types.is_decimal(kind) and kind.scale == 0  # long ids are stored so
+    return whole or kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def is_text(typed: Any) -> bool:
     return typed.type in (pa.string(), pa.large_string())
 
 
-def _open(path: Path) -> Any:
+def _open(path: Path, schema: Any = None) -> Any:
     """Folders named COLUMN=VALUE give a column of texts."""
     if not path.is_dir():
-        return ds.dataset(path, format="parquet")
+        return ds.dataset(path, schema, format="parquet")
     keys = {own.name.partition("=")[0] for own in path.rglob("*=*") if own.is_dir()}
-    schema = pa.schema([(key, pa.string()) for key in sorted(keys)])
-    return ds.dataset(path, format="parquet", partitioning=ds.partitioning(schema, flavor="hive"))
+    parts = pa.schema([(key, pa.string()) for key in sorted(keys)])
+    return ds.dataset(
+        path, schema, format="parquet", partitioning=ds.partitioning(parts, flavor="hive")
+    )

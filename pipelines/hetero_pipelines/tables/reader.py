@@ -20,7 +20,7 @@ from hetero_boost.errors import DataError
 from hetero_boost.frames import Frame, LazyFrame
 from hetero_boost.table import find_columns
 from hetero_pipelines.tables import limits
-from hetero_pipelines.tables.delimited import read_delimited
+from hetero_pipelines.tables.delimited import read_delimited, separator_of
 from hetero_pipelines.tables.parquet import Parquet, is_parquet, is_text
 from hetero_pipelines.tables.settings import Locating, Reading
 from hetero_pipelines.tables.spelling import Speller
@@ -85,7 +85,7 @@ def read_cells(path: Path, reading: Locating, known: Sequence[str]) -> Any:
 def blaming(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, zlib.error, pa.ArrowInvalid) as error:
+    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
         problem = "there is no such file" if isinstance(error, FileNotFoundError) else error
         raise DataError(f"{path}: {problem}", "its table cannot be read") from None
     except DataError as error:
@@ -104,7 +104,9 @@ def as_frame(
     table = table.select(named)
     ids = _ids(table.column_names, reading)
     text = [n for n in table.column_names if is_text(table[n]) and n not in ids]
-    speller = Speller(table.column, text, reading, verbatim, label, in_memory=True)
+    speller = Speller(
+        table.column, text, reading, verbatim, label, in_memory=True, separator=separator_of(table)
+    )
     columns = {n: table[n] if n in ids else speller.column(n) for n in table.column_names}
     frame = _to_pandas(columns).set_index(ids)
     frame.attrs.update(_seen(speller).items())

@@ -39,6 +39,10 @@ class Reading(Locating):
     )
 
 
+class Remembered(Reading):
+    decimal_seen: str | None = None  # in the file that the model was trained on
+
+
 class Dataset(Reading, HostRules):
     """A host's table, with what the host says about it."""
 

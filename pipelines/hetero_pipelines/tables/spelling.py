@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 from hetero_boost.labels import MOST_LIKELY_CLASSES
 from hetero_pipelines.tables.dates import read_dates
 from hetero_pipelines.tables.numbers import choose_marks, respell
-from hetero_pipelines.tables.settings import Reading
+from hetero_pipelines.tables.settings import Reading, Remembered
+
+_NO_FRACTION = [mark + "0" * zeros for mark in ".," for zeros in (1, 2, 4, 5, 6)]
 
 
 class Speller:
@@ -24,6 +26,7 @@ class Speller:
         label: str | None,
         *,
         in_memory: bool,
+        separator: str | None = None,
     ) -> None:
         """`text` names the columns of texts. Those that are `verbatim` keep their spelling."""
         self._read, self._text, self._reading = read, text, reading
@@ -38,7 +41,11 @@ class Speller:
                 free.append(name)
             else:
                 self._dates.add(name)
-        self._marks = choose_marks(free, self._blanked, reading.decimal)
+        # Semicolons often go with decimal commas, and commas seldom do.
+        seen = reading.decimal_seen if isinstance(reading, Remembered) else None
+        decimal = reading.decimal or (seen if separator != "," else None)
+        doubtful = not decimal and (separator == ";" or seen == ",")
+        self._marks = choose_marks(free, self._blanked, decimal, doubtful=doubtful)
         self.has_commas = "," in self._marks.values()
 
     def column(self, name: str) -> Any:
@@ -53,7 +60,9 @@ class Speller:
     def _blank(self, name: str) -> Any:
         cells, missing = self._read(name), self._reading.missing
         if name in self._text:
-            blanks = pa.array(["", *(spelling.strip() for spelling in missing)])
+            given = [spelling.strip() for spelling in missing]
+            whole = [w + end for w in given if w.lstrip("-").isdecimal() for end in _NO_FRACTION]
+            blanks = pa.array(["", *given, *whole])
             blank = pc.is_in(pc.utf8_trim_whitespace(cells), blanks)
         elif missing and (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
             stand_ins = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna()

@@ -1,4 +1,4 @@
-"""An Excel sheet, as a table of texts."""
+"""An Excel sheet, as a table of numbers and texts."""
 
 import itertools
 import re
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from hetero_boost.errors import DataError, some
@@ -40,10 +41,33 @@ def read_workbook(path: Path, ids: Sequence[str], sheet: str | None) -> Any:
     limits.require_shape(0, len(header.names))
     schema = pa.schema([(name, pa.large_string()) for name in header.names])
     rest, batches = itertools.islice(cells.iter_rows(), header.row + 1, None), []
+    kept = {name.strip().casefold() for name in ids}
+    numeric = [name.casefold() not in kept for name in header.names]
     while batch := list(itertools.islice(rest, _BATCH_ROWS)):
-        columns = [list(map(_text, column)) for column in zip(*batch, strict=True)]
+        columns = []
+        for place, column in enumerate(zip(*batch, strict=True)):
+            numeric[place] = numeric[place] and all(map(_is_number, column))
+            columns.append(list(map(_text, column)))
         batches.append(pa.record_batch(columns, schema=schema))
-    return pa.Table.from_batches(batches, schema)
+    texts = pa.Table.from_batches(batches, schema).columns
+    typed = [
+        _numbers(own) if is_numeric else own for own, is_numeric in zip(texts, numeric, strict=True)
+    ]
+    return pa.table(typed, names=header.names)
+
+
+def _is_number(cell: object) -> bool:
+    return cell == "" or (
+        isinstance(cell, float | int) and not isinstance(cell, bool) and abs(cell) < _EXACT
+    )
+
+
+def _numbers(text: Any) -> Any:
+    """Real numbers say nothing of the decimal mark that typed ones have."""
+    whole = not pc.any(pc.match_substring_regex(text, "[.e]")).as_py()
+    return pc.cast(
+        pc.if_else(pc.equal(text, ""), None, text), pa.int64() if whole else pa.float64()
+    )
 
 
 def _candidates(book: CalamineWorkbook, wanted: str | None) -> list[str]:
