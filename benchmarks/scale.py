@@ -1,18 +1,16 @@
 """One party's work alone on threads and on Dask, and a table too large for any one worker."""
 
 import contextlib
-import json
 import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
-from distributed import Client, LocalCluster
+from distributed import Client
 from measure import record, watch
 from ours import COMMAND
+from services import dask_cluster
 from workloads import BINS, files
 
 from hetero_boost.binning import bin_table
@@ -22,22 +20,8 @@ from hetero_boost.tree.adder import Adder
 from hetero_boost.tree.cipher import Cipher
 from hetero_boost.workers import choose_workers
 
-SLOT_BITS, DEPTH, TREES = 41, 5, 2
-HUGE_ROWS, WORKER_LIMIT = 3_000_000, 1_400_000_000
-
-
-@contextlib.contextmanager
-def cluster(workers: int, memory: int = 0) -> Iterator[LocalCluster]:
-    with LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        memory_limit=memory,
-        silence_logs=40,
-    ) as started:
-        yield started
+SLOT_BITS, DEPTH, TREES, RUNS = 41, 5, 2, 3
+HUGE_ROWS, WORKER_LIMIT = 3_000_000, 1_500_000_000
 
 
 def parties() -> None:
@@ -75,13 +59,14 @@ def parties() -> None:
             "host": added - encrypted,
         }
 
-    with cluster(1) as one, cluster(2) as two, Client(one) as a, Client(two) as b:
+    with contextlib.ExitStack() as stack:
+        a, b = (stack.enter_context(Client(dask_cluster(stack, n)[0])) for n in (1, 2))
         ways = {
             "one worker": choose_workers(None, a),
             "two workers": choose_workers(None, b),
             "two threads": choose_workers(2),
         }
-        runs = [{name: timed(make) for name, make in ways.items()} for _ in range(3)]
+        runs = [{name: timed(make) for name, make in ways.items()} for _ in range(RUNS)]
     record(
         "scale",
         {
@@ -94,11 +79,7 @@ def parties() -> None:
 def huge() -> None:
     """One tree, from folders of Parquet files, with each party on a cluster of its own."""
     draw, peaks = np.random.default_rng(0), {}
-    with (
-        tempfile.TemporaryDirectory() as name,
-        cluster(2, WORKER_LIMIT) as ours,
-        cluster(4, WORKER_LIMIT) as theirs,
-    ):
+    with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
         folder = Path(name)
         for part, ids in enumerate(np.array_split(np.arange(HUGE_ROWS), 12)):
             table = pd.DataFrame(
@@ -111,15 +92,8 @@ def huge() -> None:
             ):
                 (folder / party).mkdir(exist_ok=True)
                 own.reset_index().to_parquet(folder / party / f"{part}.parquet")
-        (folder / "host.toml").write_text(
-            f'path = "host"\nscheduler = {json.dumps(theirs.scheduler_address)}'
-        )
-        processes = {"both schedulers": psutil.Process()} | {
-            f"{party} worker {n}": psutil.Process(nanny.pid)
-            for party, own in (("guest", ours), ("host", theirs))
-            for n, nanny in own.workers.items()
-        }
-        Path("/proc/self/clear_refs").write_text("5")  # forget the peak of making the tables
+        ours, theirs = (dask_cluster(stack, count, WORKER_LIMIT) for count in (2, 4))
+        (folder / "host.toml").write_text(f'path = "host"\nscheduler = "{theirs[0]}"')
         command = [
             COMMAND,
             "train",
@@ -139,11 +113,17 @@ def huge() -> None:
             "--rounds",
             1,
         ]
-        run = watch([*command, "--scheduler", ours.scheduler_address])
-        for key, process in processes.items():  # fails if Dask has had to restart one
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            peaks[key] = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
-    peaks |= dict(zip(("guest", "host"), run.peak_mb_each, strict=True))
+        run = watch([*command, "--scheduler", ours[0]], period=0.5)
+        for party, main, (_, own) in zip(
+            ("guest", "host"), run.peak_mb_each, (ours, theirs), strict=True
+        ):
+            scheduler, *workers = map(_peak_mb, own)
+            peaks[party] = {"main": main, "scheduler": scheduler, "workers": workers}
     record(
         "huge", {"peak_mb": peaks, "seconds": run.report["seconds"], "bytes": run.report["bytes"]}
     )
+
+
+def _peak_mb(process) -> float:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6

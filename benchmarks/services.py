@@ -1,13 +1,16 @@
 """Services on loopback, for the benchmarks."""
 
 import json
+import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from distributed import Client
 from ours import COMMAND
 
 from hetero_transfer.certificates import Certificates
@@ -44,3 +47,31 @@ def start(stack: ExitStack, *arguments: object) -> tuple[subprocess.Popen, int]:
             raise RuntimeError(log.read_text())
         time.sleep(0.05)
     return process, json.loads(lines[0])["port"]
+
+
+def dask_cluster(
+    stack: ExitStack, workers: int, memory: int = 0
+) -> tuple[str, list[subprocess.Popen]]:
+    """Its address, and its scheduler and one-thread workers. Dask's own profilers are off."""
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    quiet = {
+        "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+        "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__GIL__ENABLED": "False",
+        "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    }
+
+    def run(kind: str, *flags: object) -> subprocess.Popen:
+        command = [sys.executable, "-m", f"distributed.cli.dask_{kind}", *map(str, flags)]
+        command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        process = subprocess.Popen(command, env=os.environ | quiet, stderr=subprocess.DEVNULL)
+        stack.enter_context(process)
+        stack.callback(process.kill)
+        return process
+
+    file = folder / "scheduler.json"
+    processes = [run("scheduler", "--port", 0, "--scheduler-file", file)]
+    flags = ["--scheduler-file", file, "--nthreads", 1, "--no-nanny", "--local-directory", folder]
+    processes += [run("worker", *flags, "--memory-limit", memory) for _ in range(workers)]
+    with Client(scheduler_file=str(file)) as client:
+        client.wait_for_workers(workers, 120)
+        return client.scheduler.address, processes

@@ -63,15 +63,24 @@ class ClusterWorkers:
             time.sleep(_POLL_SECONDS / 10)
         return sum(threads.values())
 
-    def submit(self, function: Callable[..., T], *args: Any, idle: bool = False) -> Task[T]:
+    def submit(
+        self,
+        function: Callable[..., T],
+        *args: Any,
+        idle: bool = False,
+        near: Task[Any] | None = None,
+    ) -> Task[T]:
         self._check()
         needs: list[Any] = []
         call, number = _Call(function, [_marked(arg, needs) for arg in args]), next(self._numbers)
         # Never a pure task: two draws of randomness must not be taken for one.
         key = f"{function.__name__.strip('_')}-{self._token}{number:08x}"
         priority = -number - _IDLE * idle
+        homes = near.homes if isinstance(near, _Remote) else None
         with _losses():
-            return self._track(self._client.submit(_run, call, *needs, key=key, priority=priority))
+            return self._track(
+                self._client.submit(_run, call, *needs, key=key, priority=priority, workers=homes)
+            )
 
     def keep(self, value: T, near: Task[Any] | None = None) -> Task[T]:
         def scatter() -> Any:

@@ -27,10 +27,17 @@ class Workers(Protocol):
     @property
     def count(self) -> int: ...
 
-    def submit(self, function: Callable[..., T], *args: Any, idle: bool = False) -> Task[T]:
+    def submit(
+        self,
+        function: Callable[..., T],
+        *args: Any,
+        idle: bool = False,
+        near: Task[Any] | None = None,
+    ) -> Task[T]:
         """Start a task. Its result, such as a block of rows, is kept while the task is.
 
-        Earlier tasks go first, and an `idle` one waits until there is nothing else to do.
+        Earlier tasks go first, and an `idle` one waits until there is nothing else to do. It runs
+        where the value `near` was handed over, if that is given.
         """
 
     def keep(self, value: T, near: Task[Any] | None = None) -> Task[T]:
@@ -78,7 +85,13 @@ class Threads:
         self._error: BaseException | None = None
         self._started = 0
 
-    def submit(self, function: Callable[..., T], *args: Any, idle: bool = False) -> Future[T]:
+    def submit(
+        self,
+        function: Callable[..., T],
+        *args: Any,
+        idle: bool = False,
+        near: Task[Any] | None = None,
+    ) -> Future[T]:
         future: Future[T] = Future()
         with self._lock:
             if self._error is not None:

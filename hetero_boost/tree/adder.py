@@ -6,6 +6,7 @@ at a time, while ciphertexts arrive. The levels below work on blocks of slabs, w
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -39,18 +40,23 @@ class Adder:
         self._packers = functools.cache(lambda pairs: Packer(key, 2 * pairs * slot_bits, added))
         self._sizes = [len(shape.sent) for shape in binned.shapes]
         self._plans: dict[int, list[Group]] = {}
-        self._blocks: list[tuple[slice, Task[Block]]] = []  # by places among the sampled rows
+        # Each block's places among the sampled rows, and its home.
+        self._blocks: list[tuple[slice, Task[Block], Task[Any] | None]] = []
 
         columns, rows = binned.bins.shape
         # Narrow tables have few groups, so they need more blocks to occupy many workers.
         wanted = min(4 * workers.count // max(1, columns), rows // _LEAST_BLOCK_ROWS)
-        self._slabs = [
-            [
-                (slab, workers.keep(binned.bins[:, slab]))
-                for slab in _cut(block, (block.stop - block.start) // _SLAB_ROWS)
-            ]
-            for block in _cut(slice(0, rows), max(-(-rows // _BLOCK_ROWS), wanted))
-        ]
+        blocks = _cut(slice(0, rows), max(-(-rows // _BLOCK_ROWS), wanted))
+        # Enough blocks share out the work by themselves, and each stays in one place. Fewer are
+        # left to be copied to whoever is idle.
+        self._settled = len(blocks) >= 2 * workers.count
+        self._slabs: list[list[tuple[slice, Task[Any]]]] = [[] for _ in blocks]
+        for block, slabs in zip(blocks, self._slabs, strict=True):
+            for slab in _cut(block, (block.stop - block.start) // _SLAB_ROWS):
+                slabs.append((slab, workers.keep(binned.bins[:, slab], self._home(slabs))))
+
+    def _home(self, slabs: list[tuple[slice, Task[Any]]]) -> Task[Any] | None:
+        return slabs[0][1] if slabs and self._settled else None
 
     def root(
         self,
@@ -71,28 +77,33 @@ class Adder:
         partial, start = [], 0
         for slabs in self._slabs:
             in_block: list[Task[Batch]] = []
+            submit = functools.partial(workers.submit, near=(home := self._home(slabs)))
             for rows, bins in slabs:
                 pieces = incoming.take(int(sampled[rows].sum()), _LOAD_ROWS * workers.grain)
-                if parts := [
-                    workers.submit(_load, self._key, workers.keep(p, bins)) for p in pieces
-                ]:
-                    block = workers.submit(make_block, shapes, [bins], sampled[rows], parts)
-                    partial.append(self._add(block, bundles, None, range(1)))
+                if parts := [submit(_load, self._key, workers.keep(p, bins)) for p in pieces]:
+                    block = submit(make_block, shapes, [bins], sampled[rows], parts)
+                    partial.append([submit(group_sums, block, b, None, range(1)) for b in bundles])
                     in_block += parts * keep
             if in_block:
                 own = sampled[slabs[0][0].start : slabs[-1][0].stop]
                 if len(slabs) > 1:
-                    block = workers.submit(make_block, shapes, [b for _, b in slabs], own, in_block)
-                self._blocks.append((slice(start, start := start + int(own.sum())), block))
+                    block = submit(make_block, shapes, [b for _, b in slabs], own, in_block)
+                self._blocks.append((slice(start, start := start + int(own.sum())), block, home))
         return self._pack(bundles, partial, 1)
 
     def level(self, node_of_row: Rows, count: int) -> Packs:
-        batch = max(1, _BATCH_SUMS // max(1, sum(self._sizes[c] for c in self._columns)))
+        workers, sums = self._workers, sum(self._sizes[column] for column in self._columns)
+        batch = max(1, _BATCH_SUMS // max(1, sums))
         bundles = self._bundles(int(np.sum(node_of_row < count)) // count // len(self._blocks))
-        blocks = [(block, self._workers.keep(node_of_row[rows])) for rows, block in self._blocks]
+        blocks = [
+            (b, workers.keep(node_of_row[rows], home), home) for rows, b, home in self._blocks
+        ]
         for first in range(0, count, batch):
             nodes = range(first, min(first + batch, count))
-            partial = [self._add(block, bundles, own, nodes) for block, own in blocks]
+            partial = [
+                [workers.submit(group_sums, block, b, own, nodes, near=home) for b in bundles]
+                for block, own, home in blocks
+            ]
             yield from self._pack(bundles, partial, len(nodes))
 
     def _bundles(self, node_rows: int) -> list[list[Group]]:
@@ -106,15 +117,6 @@ class Adder:
         groups = [kept for group in self._plans[size] for kept in group.only(columns)]
         tasks = -(-len(groups) // (workers.grain * workers.count)) * workers.count
         return [groups[first::tasks] for first in range(min(tasks, len(groups)))]
-
-    def _add(
-        self,
-        block: Task[Block],
-        bundles: list[list[Group]],
-        node_of_row: Task[Rows] | None,
-        nodes: range,
-    ) -> list[Task[Batch]]:
-        return [self._workers.submit(group_sums, block, own, node_of_row, nodes) for own in bundles]
 
     def _pack(
         self, bundles: list[list[Group]], partial: list[list[Task[Batch]]], nodes: int
