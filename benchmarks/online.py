@@ -22,11 +22,11 @@ from workloads import files
 from hetero_boost import Guest, Params
 from hetero_pipelines import connect, save
 
-CALLERS, SECONDS, ROWS = 8, 10, 5000
+CALLERS, SECONDS, ROWS = 8, 5, 2000
 
 
 def run() -> None:
-    guest_file, host_file = files("large")
+    guest_file, host_file = files("mid")
     X = pd.read_csv(guest_file, index_col="id", nrows=ROWS)
     y = X.pop("y")
     bodies = [json.dumps({"rows": [row]}) for row in X.reset_index().to_dict("records")]
@@ -37,7 +37,9 @@ def run() -> None:
         with connect({"host": url}, certs=folder / "lender") as hosts:
             guest = Guest(hosts)
             # The model does not depend on the key's length, and scoring uses no key.
-            first = guest.fit(X, y, Params(bins=16, key_bits=512, insecure_key=True))
+            first = guest.fit(
+                X, y, Params(bins=8, min_child_weight=0, key_bits=512, insecure_key=True)
+            )
             second = guest.fit(X, y, Params(rounds=5), warm_start=save(first, model))
             save(second, model, promote=False)
             batch = {m.version: guest.predict(m, X).probability.tolist() for m in (first, second)}
@@ -61,7 +63,7 @@ def run() -> None:
 
         def load(callers: int, seconds: float, meanwhile=lambda: None) -> pd.DataFrame:
             with ThreadPoolExecutor(callers) as threads:
-                parts = [threads.submit(call, 600 * n, seconds) for n in range(callers)]
+                parts = [threads.submit(call, 250 * n, seconds) for n in range(callers)]
                 meanwhile()
             calls = [call for part in parts for call in part.result()]
             return pd.DataFrame(calls, columns=["at", "seconds", "status", "version", "wrong"])

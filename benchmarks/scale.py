@@ -1,5 +1,6 @@
 """One party's work alone on threads and on Dask, and a table too large for any one worker."""
 
+import collections
 import contextlib
 import tempfile
 import time
@@ -18,62 +19,48 @@ from hetero_boost.params import ColumnRules
 from hetero_boost.table import choose_columns, read_columns
 from hetero_boost.tree.adder import Adder
 from hetero_boost.tree.cipher import Cipher
-from hetero_boost.workers import choose_workers
+from hetero_boost.workers import Workers, choose_workers
+from hetero_crypto.encryption import Encryptor
 
-SLOT_BITS, DEPTH, TREES, RUNS = 41, 5, 2, 3
+SLOT_BITS, DEPTH, RUNS = 41, 5, 2
 HUGE_ROWS, WORKER_LIMIT = 3_000_000, 1_500_000_000
 
 
 def parties() -> None:
-    """Seconds for the second tree of `large`. Each level halves its nodes on another column."""
+    """Seconds for a tree of `large`, after set-up. Each level halves its nodes."""
     frame = pd.read_csv(files("large")[1], index_col="id")
     binned = bin_table(read_columns(frame, choose_columns(frame, ColumnRules())), BINS)
     rows, columns = len(frame), np.arange(frame.shape[1])
     pairs = np.random.default_rng(0).integers(2**22, size=(rows, 2))
 
-    def timed(make) -> dict[str, float]:
-        with contextlib.closing(make()) as workers:
-            cipher = Cipher(workers, 2048, SLOT_BITS, rows, 100, 1)
-            cipher._passes_left = 0  # a long job's tables, but no randomness made ahead
-            adder = Adder(workers, cipher.public, SLOT_BITS, binned, 0)
-            for tree in range(TREES):
-                started = time.perf_counter()
-                sent = list(cipher.encrypt((tree,), pairs.__getitem__))
-                encrypted = time.perf_counter()
-                if tree < TREES - 1:
-                    list(adder.root(columns[:1], np.ones(rows, bool), sent))
-                    continue
-                packs, node = (
-                    list(adder.root(columns, np.ones(rows, bool), sent)),
-                    np.zeros(rows, np.uint8),
-                )
-                for level in range(1, DEPTH):
-                    right, count = binned.bins[level] > BINS // 2, 1 << level - 1
-                    packs += adder.level(np.where(right, count, node).astype(np.uint8), count)
-                    node = 2 * node + right
-                added = time.perf_counter()
-                for task in [cipher.decrypt(own, 2 * cipher.pairs) for _, own in packs]:
-                    task.result()
-        return {
-            "guest": encrypted - started + time.perf_counter() - added,
-            "host": added - encrypted,
-        }
+    def timed(workers: Workers) -> dict[str, float]:
+        cipher = Cipher(workers, 2048, SLOT_BITS, rows, 100, 1)
+        cipher._passes_left = 0  # a long job's tables, but no randomness made ahead
+        adder = Adder(workers, cipher.public, SLOT_BITS, binned, 0)
+        homes = [workers.keep(place) for place in range(workers.places)]
+        for task in [workers.submit(Encryptor.masks, cipher._encryptor, 4, near=h) for h in homes]:
+            task.result()
+        started = time.perf_counter()
+        sent = list(cipher.encrypt((0,), pairs.__getitem__))
+        encrypted = time.perf_counter()
+        packs, node = list(adder.root(columns, np.ones(rows, bool), sent)), np.zeros(rows, np.uint8)
+        for level in range(1, DEPTH):
+            right, count = binned.bins[level] > BINS // 2, 1 << level - 1
+            packs += adder.level(np.where(right, count, node).astype(np.uint8), count)
+            node = 2 * node + right
+        added = time.perf_counter()
+        for task in [cipher.decrypt(own, 2 * cipher.pairs) for _, own in packs]:
+            task.result()
+        decrypting = time.perf_counter() - added
+        return {"guest": encrypted - started + decrypting, "host": added - encrypted}
 
-    with contextlib.ExitStack() as stack:
-        a, b = (stack.enter_context(Client(dask_cluster(stack, n)[0])) for n in (1, 2))
-        ways = {
-            "one worker": choose_workers(None, a),
-            "two workers": choose_workers(None, b),
-            "two threads": choose_workers(2),
-        }
-        runs = [{name: timed(make) for name, make in ways.items()} for _ in range(RUNS)]
-    record(
-        "scale",
-        {
-            name: {party: sorted(run[name][party] for run in runs) for party in ("guest", "host")}
-            for name in ways
-        },
-    )
+    found = collections.defaultdict(list)
+    for name, count in [("one worker", 1), ("two workers", 2), ("two threads", 0)] * RUNS:
+        with contextlib.ExitStack() as stack:
+            client = stack.enter_context(Client(dask_cluster(stack, count)[0])) if count else None
+            workers = stack.enter_context(contextlib.closing(choose_workers(2, client)()))
+            found[name].append(timed(workers))
+    record("scale", found)
 
 
 def huge() -> None:

@@ -63,6 +63,10 @@ class ClusterWorkers:
             time.sleep(_POLL_SECONDS / 10)
         return sum(threads.values())
 
+    @property
+    def places(self) -> int:
+        return min(self.count, len(self._threads))
+
     def submit(
         self,
         function: Callable[..., T],

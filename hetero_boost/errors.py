@@ -29,8 +29,16 @@ class Refusal(Exception):
     """A host will not do this job. The guest is told the whole message."""
 
 
+class TooFewRows(Refusal):
+    """For the host's policy. The guest can tell this refusal from others by its code."""
+
+    code = "too_few_rows"
+
+
 class Unavailable(Refusal):
     """A host cannot do this job now, as it is busy or restarting."""
+
+    code = "unavailable"
 
 
 class WorkerLost(Unavailable):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hetero_boost import outcomes, protocol
 from hetero_boost.clock import Clock
-from hetero_boost.errors import Refusal
+from hetero_boost.errors import Refusal, TooFewRows
 from hetero_boost.host_fit import HostFit
 from hetero_boost.matching import Rows
 from hetero_boost.messages_pb2 import Consent, Number, Open
@@ -143,5 +143,7 @@ class HostJob:
             self._channel, self._workers, which, policy.max_ids, repeats=not training
         )
         if training and which == protocol.MAIN and len(rows) < policy.min_rows:
-            raise Refusal(f"its policy needs {policy.min_rows:,} matched rows, not {len(rows):,}")
+            raise TooFewRows(
+                f"its policy needs {policy.min_rows:,} matched rows, not {len(rows):,}"
+            )
         return rows

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -23,10 +22,7 @@ from hetero_transfer.errors import PeerError
 MAX_IDS = 1000
 MAX_BITS = 1 << 23  # ids times splits, in one answer
 
-
-class Asker(Protocol):
-    def __call__(self, question: Lookup) -> Callable[[], bytes]:
-        """Send the question. What is returned waits for the answer."""
+Asker = Callable[[Lookup], bytes]
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from hetero_boost import lookup, protocol
 from hetero_boost.explain import Explainer, top_reasons
 from hetero_boost.lookup import Answer, Asker
 from hetero_boost.messages_pb2 import Lookup
-from hetero_boost.model import Model
+from hetero_boost.model import HostRecord, Model
 from hetero_boost.objectives import Floats, make_objective
 from hetero_boost.plan import require_hosts
 from hetero_boost.published import Wording
@@ -21,6 +22,7 @@ from hetero_boost.tree.sides import Sides
 from hetero_transfer.errors import PeerUnavailable
 
 Cell = float | str | None  # a number or a date in days; a category; missing
+_THREADS = ThreadPoolExecutor(256)  # started as they are needed
 
 
 class Online:
@@ -40,32 +42,33 @@ class Online:
         }
 
     def look_up(self, ids: Sequence[bytes], *, explain: bool = False) -> dict[str, Answer]:
-        waiting = {
-            host.name: self._hosts[host.name](
-                Lookup(
-                    protocol=protocol.VERSION,
-                    model_id=self.model.model_id,
-                    version_id=host.version_id,
-                    ids=ids,
-                    explain=explain,
-                )
+        def ask(host: HostRecord) -> Answer:
+            question = Lookup(
+                protocol=protocol.VERSION,
+                model_id=self.model.model_id,
+                version_id=host.version_id,
+                ids=ids,
+                explain=explain,
             )
-            for host in self._owners
-        }
-        return {
-            name: lookup.read_answer(name, answer(), len(ids), self._splits[name])
-            for name, answer in waiting.items()
-        }
+            data = self._hosts[host.name](question)
+            return lookup.read_answer(host.name, data, len(ids), self._splits[host.name])
+
+        others = {host.name: _THREADS.submit(ask, host) for host in self._owners[1:]}
+        first = {host.name: ask(host) for host in self._owners[:1]}
+        return first | {name: answer.result() for name, answer in others.items()}
 
     def score(
         self, ids: Sequence[bytes], rows: Sequence[Sequence[Cell]], *, explain: bool
     ) -> list[dict[str, Any]]:
         """The columns of scores.csv. A row has a cell for each of the share's columns."""
-        cells = np.empty((len(self._sides.codes), len(rows)), np.float32)
-        for column, values in enumerate(zip(*rows, strict=True)):
-            codes = self._sides.codes[column]
-            coded = [codes.get(v) if isinstance(v, str) else v for v in values]
-            cells[column] = as_float32(np.array(coded, np.float64))
+        coded = [
+            [
+                own.get(v) if isinstance(v, str) else v
+                for v, own in zip(row, self._sides.codes, strict=True)
+            ]
+            for row in rows
+        ]
+        cells = as_float32(np.array(coded, np.float64)).T
         found: list[dict[str, Any]] = []
         for part in self._forest.batches(len(ids)):  # few enough for one answer, too
             answers = None

@@ -1,6 +1,13 @@
 """How a job ended: for the command line's exit code, and for the other parties."""
 
-from hetero_boost.errors import Aborted, DataError, InvalidArgument, Refusal, Unavailable
+from hetero_boost.errors import (
+    Aborted,
+    DataError,
+    InvalidArgument,
+    Refusal,
+    TooFewRows,
+    Unavailable,
+)
 from hetero_crypto.backends import BackendError
 from hetero_crypto.numbers import Malformed
 from hetero_transfer.channel import Channel
@@ -51,7 +58,7 @@ def for_peer(error: BaseException, peer: str) -> tuple[str, str]:
         reason = str(error)
     else:
         reason = _REASONS[outcome]
-    return "unavailable" if isinstance(error, Unavailable) else outcome, reason
+    return error.code if isinstance(error, Unavailable | TooFewRows) else outcome, reason
 
 
 def was_aborted(error: BaseException) -> bool:

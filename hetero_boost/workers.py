@@ -27,6 +27,10 @@ class Workers(Protocol):
     @property
     def count(self) -> int: ...
 
+    @property
+    def places(self) -> int:
+        """How many processes those threads are in."""
+
     def submit(
         self,
         function: Callable[..., T],
@@ -77,7 +81,7 @@ class Threads:
     """The kernel and libsodium release the GIL, so threads use all cores."""
 
     def __init__(self, count: int) -> None:
-        self.count, self.grain = count, 1
+        self.count, self.places, self.grain = count, 1, 1
         self._ready: queue.PriorityQueue[tuple[int, int]] = queue.PriorityQueue()
         self._tasks: dict[int, tuple[Future[Any], Callable[..., Any], tuple[Any, ...]]] = {}
         self._numbers = itertools.count()

@@ -5,6 +5,7 @@ at a time, while ciphertexts arrive. The levels below work on blocks of slabs, w
 """
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -46,10 +47,10 @@ class Adder:
         columns, rows = binned.bins.shape
         # Narrow tables have few groups, so they need more blocks to occupy many workers.
         wanted = min(4 * workers.count // max(1, columns), rows // _LEAST_BLOCK_ROWS)
-        blocks = _cut(slice(0, rows), max(-(-rows // _BLOCK_ROWS), wanted))
-        # Enough blocks share out the work by themselves, and each stays in one place. Fewer are
-        # left to be copied to whoever is idle.
-        self._settled = len(blocks) >= 2 * workers.count
+        count, places = max(-(-rows // _BLOCK_ROWS), wanted), workers.places
+        # Each process gets as many blocks, which stay there. A small table is copied as needed.
+        self._settled = rows >= places * _LEAST_BLOCK_ROWS
+        blocks = _cut(slice(0, rows), -(-count // places) * places if self._settled else count)
         self._slabs: list[list[tuple[slice, Task[Any]]]] = [[] for _ in blocks]
         for block, slabs in zip(blocks, self._slabs, strict=True):
             for slab in _cut(block, (block.stop - block.start) // _SLAB_ROWS):
@@ -131,7 +132,8 @@ class Adder:
         sums = workers.submit(_in_wire_order, merged, order)
         del merged
         parts = spans(len(order), workers, _TASK_CIPHERTEXTS * per, self._key.ring.lanes * per)
-        packs = [workers.submit(_pack_part, self._packer, sums, part) for part in parts]
+        homes = itertools.cycle(map(self._home, self._slabs))
+        packs = [workers.submit(_pack_part, self._packer, sums, p, near=next(homes)) for p in parts]
         for part, pack in zip(parts, packs, strict=True):
             yield part.stop - part.start, pack.result()
 

@@ -17,6 +17,7 @@ class Sides:
     def __init__(self, share: Share) -> None:
         splits = share.splits
         self._column = np.array([split.column for split in splits], np.intp)
+        self._used = np.unique(self._column).tolist()
         self._missing_left = np.array([split.missing_left for split in splits], bool)[:, None]
         thresholds = [np.inf if split.threshold is None else split.threshold for split in splits]
         self._threshold = np.array(thresholds, np.float32)[:, None]
@@ -33,7 +34,7 @@ class Sides:
     def cells(self, table: Table, rows: slice | Rows) -> Cells:
         count = len(range(table.rows)[rows]) if isinstance(rows, slice) else len(rows)
         cells = np.full((len(self.codes), count), np.nan, np.float32)
-        for column in np.unique(self._column).tolist():
+        for column in self._used:
             values, codes = table.values[column], self.codes[column]
             if isinstance(values, pd.Categorical):
                 cells[column] = _coded(values, rows, codes)

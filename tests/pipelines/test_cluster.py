@@ -32,7 +32,12 @@ def on_dask(client, **rules):
 
 
 def test_mixed_back_ends_and_a_killed_worker_give_the_threads_model(tmp_path, monkeypatch):
-    for name, rows in (("_BLOCK_ROWS", 100), ("_SLAB_ROWS", 40), ("_LOAD_ROWS", 8)):
+    for name, rows in (
+        ("_BLOCK_ROWS", 100),
+        ("_LEAST_BLOCK_ROWS", 100),
+        ("_SLAB_ROWS", 40),
+        ("_LOAD_ROWS", 8),
+    ):
         monkeypatch.setattr(adder, name, rows)
     settings = params(rounds=3, row_sample=0.8)
     expected = Federation(one=X[50:][list("cdef")]).fit(X[["a", "b"]], y, settings)

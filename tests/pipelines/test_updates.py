@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from parties import Federation, cli, params, people, shape
 
-from hetero_boost import Callback, DataError, Guest, InvalidArgument, Params
+from hetero_boost import Callback, DataError, Guest, InvalidArgument, Params, policy
 from hetero_pipelines import Updater, connect, load, save
 from hetero_pipelines.model_store import ModelStore
 
@@ -171,3 +171,31 @@ def test_hosts_get_metrics_only_when_the_guest_opts_in(shared):
     model = federation.fit(X[["a"]], y, params(rounds=1, metrics="auc", share_metrics=shared))
     auc = model.summary["metrics"]["train"]["auc"][0]
     assert listener.metrics == ({"train": {"auc": auc}} if shared else {})
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_no_batch_blocks_the_queue_or_slips_through(folder, monkeypatch):
+    monkeypatch.setattr(policy, "OPEN", policy.OPEN.model_copy(update={"min_rows": 50}))
+    federation = Federation(one=X[["c"]].drop(X.index[300]))
+    save(federation.fit(X[:300], y[:300], params(holdout=0.2, early_stopping_rounds=1)), "model")
+    guest = Guest()
+    guest.fit = federation.fit  # which also has the host serve each job
+
+    def outcome(start, labels=y, weight=None, **options):
+        rows = slice(start, start + 50)
+        [made] = Updater(guest, "model", rows_per_update=50, **options).add(
+            X[rows], labels[rows], weight
+        )
+        return made.get("reason")
+
+    assert "needs 50 matched rows, not 49" in outcome(300)
+    assert "weight zero" in outcome(350, weight=[0] * 50)
+    assert outcome(400) is None
+    assert (load("model").params.holdout, load("model").params.early_stopping_rounds) == (0.2, 1)
+    assert "no round improved" in outcome(450, 1 - y, validation=(X[700:], y[700:]))
+    with pytest.raises(DataError, match="one class"):
+        outcome(
+            500,
+            params=Params(metrics="auc", early_stopping_rounds=0),
+            validation=(X[y == 1], y[y == 1]),
+        )

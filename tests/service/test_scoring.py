@@ -1,5 +1,6 @@
 """serve-scores, over real sockets, against a real host service."""
 
+import asyncio
 import http.client
 import json
 import os
@@ -24,6 +25,7 @@ from hetero_boost.snapshot import Snapshot
 from hetero_boost.table import read_columns
 from hetero_pipelines import connect, save
 from hetero_pipelines.model_store import ModelStore
+from hetero_pipelines.scoring.pooling import Pool
 from hetero_transfer import PeerError
 
 X, y = people()
@@ -96,7 +98,7 @@ def test_online_scores_and_reasons_equal_batch_ones(objective):
         host = Answerer(
             Snapshot(frame, HostRules(), b"key"), stored, read_columns(frame, stored.share.columns)
         )
-        return lambda question: host.answer(question.ids, explain=True).SerializeToString
+        return lambda question: host.answer(question.ids, explain=True).SerializeToString()
 
     for unmatched in ("empty", "average"):
         online = Online(
@@ -203,7 +205,9 @@ def test_bad_requests_name_their_field_and_the_spec_holds(serve, scores):
     X[["c", "e"]].to_csv("host.csv")
     with connect({"telco": "host.csv"}, model_dir="model") as hosts:
         save(Guest(hosts).fit(OURS, y, params()), "model")
-    call = scores("--host", "telco=host.csv")
+    call = scores("--host", "telco=host.csv", "--missing", 999, "--normalise-ids", "case")
+    rows = [ROWS[0] | {"a": None}, ROWS[0] | {"a": 999, "id": ROWS[0]["id"].upper()}]
+    assert len({row["probability"] for row in call({"rows": rows})[1]["rows"]}) == 1
     for body, field in (
         ({"rows": [ROWS[0], ROWS[1] | {"a": "old"}]}, "rows[1].a"),
         ({"rows": [ROWS[0] | {"seen": "2024-02-30"}]}, "rows[0].seen"),
@@ -231,6 +235,8 @@ def test_bad_requests_name_their_field_and_the_spec_holds(serve, scores):
         [*command, f"http://127.0.0.1:{call.port}/openapi.json"], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout
+    call.process.children()[0].kill()
+    assert call.process.wait(60) == 5
 
 
 def test_off_loopback_it_takes_a_token_and_tls(serve, scores):
@@ -256,3 +262,14 @@ def test_off_loopback_it_takes_a_token_and_tls(serve, scores):
     ]
     assert [call(path="/openapi.json")[0], call(path="/health")] == [401, (200, {"version": 1})]
     assert call(iter([b" " * 400] * 2), **good)[0] == 413
+
+
+def test_requests_that_share_a_look_up_each_get_their_own_rows():
+    calls = []
+    pool = Pool(lambda rows: calls.append(len(rows)) or [-row for row in rows])
+
+    async def together():
+        return await asyncio.gather(*map(pool, ([1, 2], [3], range(70), [4], [5]))), await pool([6])
+
+    assert asyncio.run(together()) == ([[-1, -2], [-3], [*range(0, -70, -1)], [-4], [-5]], [-6])
+    assert sorted(calls) == [1, 2, 3, 70]

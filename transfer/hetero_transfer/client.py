@@ -1,7 +1,6 @@
 """The guest's end of a gRPC connection. The guest always dials."""
 
 import threading
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import grpc
@@ -52,26 +51,21 @@ class Client:
         threading.Thread(target=stream.pump, args=(call, channel, explain), daemon=True).start()
         return channel
 
-    def ask(self, peer: str, question: bytes, seconds: float) -> Callable[[], bytes]:
-        """Send one question, outside any job. What is returned waits for the answer."""
+    def ask(self, peer: str, question: bytes, seconds: float) -> bytes:
+        """One question and its answer, outside any job."""
         method = self._connect().unary_unary(
             f"/{SERVICE}/{ASK}", Piece.SerializeToString, Frame.FromString
         )
-        call = method.future(Piece(data=question), timeout=seconds)
-
-        def answer() -> bytes:
-            try:
-                frame = call.result()
-            except grpc.RpcError:
-                if call.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
-                    raise PeerUnavailable(peer, f"did not answer within {seconds:g} s") from None
-                details = _gist(call.details() or "")
-                raise PeerUnavailable(peer, f"cannot be reached: {details}") from None
-            if frame.HasField("abort"):
-                raise failure_of(peer, frame.abort, "refused the look-up")
-            return frame.piece.data
-
-        return answer
+        try:
+            frame = method(Piece(data=question), timeout=seconds)
+        except grpc.RpcError as error:
+            if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+                raise PeerUnavailable(peer, f"did not answer within {seconds:g} s") from None
+            details = _gist(error.details() or "")
+            raise PeerUnavailable(peer, f"cannot be reached: {details}") from None
+        if frame.HasField("abort"):
+            raise failure_of(peer, frame.abort, "refused the look-up")
+        return frame.piece.data
 
     def diagnose(self, peer: str) -> PeerFailure | None:
         """Whose certificate is at fault, if that is why the host cannot be reached."""

@@ -1,8 +1,9 @@
 """The host's end of gRPC connections: one thread per job."""
 
+import queue
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,8 @@ from hetero_transfer.wire_pb2 import Frame, Piece
 
 if TYPE_CHECKING:
     from hetero_transfer.tls import HostTls
+
+_LINGER_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class Server:
                 Frame.SerializeToString,
             )
         self._server = grpc.server(
-            _ThreadPerCall(),
+            _BriefThreads(),
             [grpc.method_handlers_generic_handler(SERVICE, handlers)],
             options=[
                 *heartbeat_options(timeout),
@@ -96,11 +99,33 @@ class Server:
         self._server.stop(grace=0.5).wait()
 
 
-class _ThreadPerCall(ThreadPoolExecutor):
-    """A pool would keep as many threads as it ever needed."""
+class _BriefThreads(ThreadPoolExecutor):
+    """A pool would keep as many threads as it ever needed. These wait a moment for another call."""
+
+    def __init__(self) -> None:
+        super().__init__(1)
+        self._calls: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._idle = threading.Semaphore(0)
 
     def submit(self, fn, /, *args, **kwargs):  # type: ignore[no-untyped-def]
-        pool = ThreadPoolExecutor(1)
-        future = pool.submit(fn, *args, **kwargs)
-        pool.shutdown(wait=False)
+        future: Future[Any] = Future()
+
+        def call() -> None:
+            try:
+                future.set_result(fn(*args, **kwargs))
+            except BaseException as error:
+                future.set_exception(error)
+
+        self._calls.put(call)
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._work, daemon=True).start()
         return future
+
+    def _work(self) -> None:
+        while True:
+            try:
+                self._calls.get(timeout=_LINGER_SECONDS)()
+                self._idle.release()
+            except queue.Empty:
+                if self._idle.acquire(blocking=False):  # or else a call is on its way to us
+                    return

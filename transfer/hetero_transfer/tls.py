@@ -1,5 +1,6 @@
 """Mutual TLS between a guest and a host service."""
 
+import functools
 import socket
 import ssl
 from collections.abc import Mapping
@@ -60,6 +61,7 @@ class HostTls:
         self._guests: dict[str, tuple[Trust, str]] = {
             guest: (certificates.trust(guest), name) for guest, name in guests.items()
         }
+        self._recognise = functools.lru_cache(256)(self._read)
         roots = b"".join(as_pem(trust.certificates) for trust, _ in self._guests.values())
         self.credentials = grpc.ssl_server_credentials(
             [certificates.own()], roots, require_client_auth=True
@@ -68,11 +70,13 @@ class HostTls:
     def identify(self, context: grpc.ServicerContext) -> tuple[str | None, str]:
         """Which guest this is, if exactly one, and its certificate's fingerprint."""
         properties: Any = context.auth_context()  # lists of bytes, whatever the stubs say
-        presented = x509.load_pem_x509_certificate(properties["x509_pem_cert"][0])
+        presented, guest, digest = self._recognise(properties["x509_pem_cert"][0])
+        # A connection may outlive the certificate that opened it.
+        return None if lapse(presented) else guest, digest
+
+    def _read(self, pem: bytes) -> tuple[x509.Certificate, str | None, str]:
+        presented = x509.load_pem_x509_certificate(pem)
         found = [
             g for g, (trust, name) in self._guests.items() if trust.vouches_for(presented, name)
         ]
-        # A connection may outlive the certificate that opened it.
-        return found[0] if len(found) == 1 and not lapse(presented) else None, fingerprint(
-            presented
-        )
+        return presented, found[0] if len(found) == 1 else None, fingerprint(presented)

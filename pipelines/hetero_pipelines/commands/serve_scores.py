@@ -33,14 +33,16 @@ def run(options: ScoreServiceOptions, hosts: HostOptions, reading: Reading) -> d
         raise InvalidArgument(f"--bind {options.bind} needs --token-file, --tls-cert and --tls-key")
     token = _token(options.token_file) if options.token_file else None
     _check_tls(options)
-    reading = Inputs(reading, load(options.model)).options.model_copy(update={"id": hosts.host_id})
+    theirs = Inputs(reading, load(options.model)).options.model_copy(update={"id": hosts.host_id})
     rules = Connecting(timeout=_HEARTBEAT_SECONDS)
     with (
         _listen(options.bind, options.port) as listener,
-        open_hosts(hosts.host, {}, hosts.certs, options.model, reading, 1, rules) as links,
+        open_hosts(hosts.host, {}, hosts.certs, options.model, theirs, 1, rules) as links,
     ):
         live = Live(
-            options, {n: Line(n, link, options.lookup_seconds) for n, link in links.items()}
+            options,
+            {n: Line(n, link, options.lookup_seconds) for n, link in links.items()},
+            reading,
         )
         config = uvicorn.Config(
             Gate(lambda: live.app, token, options.max_body_bytes),
@@ -58,6 +60,8 @@ def run(options: ScoreServiceOptions, hosts: HostOptions, reading: Reading) -> d
         with contextlib.suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
         live.stop()
+    if live.lost:
+        raise live.lost
     log("stopped")
     return {}
 

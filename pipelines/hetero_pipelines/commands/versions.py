@@ -84,7 +84,7 @@ def _prune(store: ModelStore, options: VersionsOptions, hosts: HostOptions) -> N
             failure.add_note("The versions are out of use; repeat the command to finish pruning.")
             raise failure
     store.forget_pruned()
-    say(f"Pruned {len(going)} versions at all parties.")
+    say(f"Versions pruned at all parties: {len(going)}.")
 
 
 def _shares(models: list[Model]) -> set[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from hetero_boost.ids import encode_part
 from hetero_boost.online import Online
+from hetero_pipelines.scoring.pooling import Pool
 from hetero_pipelines.scoring.schema import Problem, id_names, reply_type, request_type
 from hetero_pipelines.tables.id_spelling import normalise
 from hetero_transfer.errors import PeerFailure, PeerUnavailable
@@ -34,17 +36,21 @@ def make_app(online: Online, *, has_token: bool) -> FastAPI:
     names, used = id_names(model), [not column.retired for column in model.share.columns]
     app = FastAPI(title="hetero-boost scores", version=str(model.version), redoc_url=None)
 
-    def score(body: Any) -> Response:
-        rows = [list(vars(row).values()) for row in body.rows]
+    def score_rows(rows: list[list[Any]], explain: bool) -> list[dict[str, Any]]:
         ids = [row[: len(names)] for row in rows]
         cells = [_in_place(row[len(names) :], used) for row in rows]
         keys = _keys(ids, model.reading.get("normalise_ids", ()))
+        scores = online.score(keys, cells, explain=explain)
+        return [dict(zip(names, i, strict=True)) | s for i, s in zip(ids, scores, strict=True)]
+
+    pools = [Pool(partial(score_rows, explain=explain)) for explain in (False, True)]
+
+    async def score(body: Any) -> Response:
         try:
-            scores = online.score(keys, cells, explain=body.explain)
+            found = await pools[body.explain]([list(vars(row).values()) for row in body.rows])
         except PeerFailure as failure:
             down = isinstance(failure, PeerUnavailable)
             return reply({"message": str(failure)}, 503 if down else 502, {"Retry-After": "1"})
-        found = [dict(zip(names, i, strict=True)) | s for i, s in zip(ids, scores, strict=True)]
         return reply({"version": model.version, "rows": found})
 
     score.__annotations__["body"] = request_type(model)

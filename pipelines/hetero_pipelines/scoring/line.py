@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections.abc import Callable
 
 from hetero_boost.messages_pb2 import Lookup
 from hetero_boost.roster import HostLink
@@ -16,7 +15,7 @@ class Line:
     """While the host is silent, one request at a time waits for it, and the others fail at once."""
 
     def __init__(self, name: str, link: HostLink, seconds: float) -> None:
-        end = link.endpoint
+        end = self._end = link.endpoint
         client = end.client(name) if isinstance(end, HostProcess) else end
         assert isinstance(client, Client)
         self.client, self._name, self._dataset, self._seconds = client, name, link.dataset, seconds
@@ -24,26 +23,25 @@ class Line:
         self._trying_until = 0.0
         self._lock = threading.Lock()
 
-    def __call__(self, question: Lookup) -> Callable[[], bytes]:
+    def has_died(self) -> bool:
+        """A local host does not come back."""
+        return isinstance(self._end, HostProcess) and self._end.process.poll() is not None
+
+    def __call__(self, question: Lookup) -> bytes:
         with self._lock:
             if self._down is not None:
                 if time.monotonic() < self._trying_until:
                     raise PeerUnavailable(self._name, self._down.problem)
                 self._trying_until = time.monotonic() + self._seconds
         question.dataset = self._dataset
-        waiting = self.client.ask(self._name, question.SerializeToString(), self._seconds)
-
-        def answer() -> bytes:
-            down = None
-            try:
-                return waiting()
-            except PeerUnavailable as failure:
-                down = None if failure.code else failure  # with a code, it did answer
-                raise
-            finally:
-                self._note(down)
-
-        return answer
+        down = None
+        try:
+            return self.client.ask(self._name, question.SerializeToString(), self._seconds)
+        except PeerUnavailable as failure:
+            down = None if failure.code else failure  # with a code, it did answer
+            raise
+        finally:
+            self._note(down)
 
     def _note(self, down: PeerUnavailable | None) -> None:
         with self._lock:

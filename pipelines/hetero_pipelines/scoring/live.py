@@ -1,5 +1,7 @@
 """The version in service, which follows the model's current one."""
 
+import os
+import signal
 import threading
 import time
 from collections.abc import Mapping
@@ -13,6 +15,7 @@ from hetero_pipelines.model_store import ModelStore
 from hetero_pipelines.scoring.app import make_app
 from hetero_pipelines.scoring.line import Line
 from hetero_pipelines.service.logs import log
+from hetero_pipelines.tables.settings import Reading
 from hetero_transfer.errors import PeerUnavailable
 
 _POLL_SECONDS = 0.1
@@ -21,7 +24,14 @@ _READY_SECONDS = 600  # for a host to read its table
 
 
 class Live:
-    def __init__(self, options: ScoreServiceOptions, lines: Mapping[str, Line]) -> None:
+    def __init__(
+        self, options: ScoreServiceOptions, lines: Mapping[str, Line], reading: Reading
+    ) -> None:
+        """What `reading` was given beats what the model remembers."""
+        self._reading = reading.model_dump(
+            mode="json", include={"missing", "normalise_ids"}, exclude_unset=True
+        )
+        self.lost: PeerUnavailable | None = None
         self._store, self._options, self._lines = ModelStore(options.model), options, lines
         self._stopped = threading.Event()
         self._take_up(self._store.current())
@@ -33,6 +43,9 @@ class Live:
     def _follow(self) -> None:
         complaint = ""
         while not self._stopped.wait(_RETRY_SECONDS if complaint else _POLL_SECONDS):
+            for name in (name for name, line in self._lines.items() if line.has_died()):
+                self.lost = PeerUnavailable(name, "was lost: its process ended")
+                return os.kill(os.getpid(), signal.SIGTERM)
             try:
                 if (version := self._store.current()) != self.version:
                     self._take_up(version)
@@ -45,9 +58,9 @@ class Live:
 
     def _take_up(self, version: int) -> None:
         """Only once its hosts are ready for it, unless they are down."""
-        options = self._options
+        options, model = self._options, self._store.load(version)
         online = Online(
-            self._store.load(version),
+            model.model_copy(update={"reading": model.reading | self._reading}),
             self._lines,
             average=options.unmatched == "average",
             fallback=options.fallback,

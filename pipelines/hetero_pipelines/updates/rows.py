@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from hetero_boost import cells
 from hetero_boost.errors import DataError
-from hetero_boost.frames import require_frame
 from hetero_boost.ids import decode
 from hetero_boost.labelled import read_labelled
 from hetero_boost.labels import as_targets
@@ -23,7 +22,6 @@ def to_rows(model: Model, X: pd.DataFrame, y: ArrayLike, weight: ArrayLike | Non
 
     Cells are kept as the model reads them, so that a row is the same however it was saved.
     """
-    require_frame(X)
     if X.index.nlevels != max(1, len(model.id_columns)):
         raise DataError(
             f"the model's ids have the parts {model.id_columns}; index the rows by them"

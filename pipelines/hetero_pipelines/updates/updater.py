@@ -13,7 +13,8 @@ from typing import Any
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from hetero_boost.errors import DataError, InvalidArgument, TooFewMatches
+from hetero_boost.errors import DataError, InvalidArgument, TooFewMatches, TooFewRows
+from hetero_boost.frames import require_frame
 from hetero_boost.guest import Guest
 from hetero_boost.labelled import read_labelled
 from hetero_boost.labels import as_targets
@@ -26,6 +27,7 @@ from hetero_pipelines.model_store import ModelStore
 from hetero_pipelines.updates.buffer import Buffer
 from hetero_pipelines.updates.rows import to_rows, to_table
 from hetero_pipelines.updates.settings import ROUNDS, ROWS_PER_UPDATE, Updating
+from hetero_transfer.errors import PeerError
 
 Summary = dict[str, Any]
 
@@ -51,6 +53,8 @@ class Updater:
     ) -> None:
         if not (isinstance(guest, Guest) and isinstance(params, Params | None)):
             raise InvalidArgument("an Updater takes a Guest, a model's directory and Params")
+        if not all(hook is None or callable(hook) for hook in (on_new_version, on_update)):
+            raise InvalidArgument("on_new_version and on_update should be functions")
         self._guest, self._store = guest, ModelStore(folder)
         self._store.current()
         self._folder = self._store.folder / "updates"
@@ -64,12 +68,16 @@ class Updater:
         # The model's holdout would waste a part of each batch, and stopping needs rows to go by.
         defaults = {"rounds": kept.get("rounds", ROUNDS), "holdout": 0}
         defaults |= {"early_stopping_rounds": 0} if validation is None else {}
-        self._params = Params(**defaults | given)
+        self._params, self._suspended = (
+            Params(**defaults | given),
+            defaults.keys() - {*given, "rounds"},
+        )
         self._validation, self._gradients = validation, gradients
         self._on_new_version, self._on_update = on_new_version, on_update
 
     def add(self, X: pd.DataFrame, y: ArrayLike, weight: ArrayLike | None = None) -> list[Summary]:
         """Store these rows, and then `update`. If that fails, the rows still wait."""
+        require_frame(X)
         if len(X):
             added = self._buffer.add(to_rows(self._store.load(), X, y, weight))
             if added < len(X):
@@ -135,6 +143,8 @@ class Updater:
         update: Summary = {"batch": batch, "parent": old.version, "input_rows": len(X)}
         try:  # a refit may have changed the model since these rows were added
             as_targets(read_labelled(old.share.columns, X, y).labels, old.params, old.classes)
+            if weight is not None and not weight.any():
+                raise DataError("every row has weight zero")
         except DataError as error:
             return self._finish(update | {"accepted": False, "reason": str(error)}, old, None)
         try:
@@ -147,10 +157,14 @@ class Updater:
                 warm_start=old,
                 gradients=self._gradients,
             )
-        except TooFewMatches as error:
+        except (TooFewMatches, PeerError) as error:
+            if isinstance(error, PeerError) and error.code != TooFewRows.code:
+                raise
             return self._finish(update | {"accepted": False, "reason": str(error)}, old, None)
         update |= {"rows": new.summary["rows"], "rounds": new.rounds} | _verdict(new.summary)
         new.summary["update"] = update
+        stored = new.params.model_copy(update=old.params.model_dump(include=self._suspended))
+        new = new.model_copy(update={"params": stored})
         return self._finish(update, old, self._store.add(new, promote=update["accepted"]))
 
     def _finish(
@@ -176,11 +190,15 @@ class Updater:
 def _verdict(job: Mapping[str, Any]) -> Summary:
     """By the first metric that has a value, on the same validation rows before and after."""
     known = {n: v for n, v in job["start_metrics"]["validation"].items() if v is not None}
-    if not known:
+    if not job["start_metrics"]["validation"]:
         return {"accepted": True}
+    if not known:
+        raise DataError("the validation rows have one class, so there is no AUC to judge by")
     name, before = next(iter(known.items()))
     after = job["assessment"]["metrics"][name]
     found = {"metric": name, "before": before, "after": after}
+    if job["rounds"] == job["start_round"]:
+        return found | {"accepted": False, "reason": f"no round improved validation {name}"}
     if after is not None and (after >= before if name in HIGHER_IS_BETTER else after <= before):
         return found | {"accepted": True}
     shown = "none" if after is None else f"{after:.6g}"
