@@ -21,8 +21,9 @@ from hetero_boost.tree.adder import Adder
 from hetero_boost.tree.cipher import Cipher
 from hetero_boost.workers import Workers, choose_workers
 from hetero_crypto.encryption import Encryptor
+from hetero_crypto.numbers import uniform
 
-SLOT_BITS, DEPTH, RUNS = 41, 5, 2
+SLOT_BITS, DEPTH, RUNS = 41, 5, 3
 HUGE_ROWS, WORKER_LIMIT = 3_000_000, 1_500_000_000
 
 
@@ -40,6 +41,8 @@ def parties() -> None:
         homes = [workers.keep(place) for place in range(workers.places)]
         for task in [workers.submit(Encryptor.masks, cipher._encryptor, 4, near=h) for h in homes]:
             task.result()
+        few = np.arange(rows) % 10_000 == 0  # so that every process has imported what it needs
+        list(adder.root(columns[:1], few, [uniform(cipher.public.n**2, int(few.sum()))]))
         started = time.perf_counter()
         sent = list(cipher.encrypt((0,), pairs.__getitem__))
         encrypted = time.perf_counter()

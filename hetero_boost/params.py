@@ -52,7 +52,7 @@ _MIN_MATCHED: Any = Field(
 class Settings(BaseModel):
     """Frozen and checked, with a one-line error."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def __init__(self, /, **settings: Any) -> None:
         try:
