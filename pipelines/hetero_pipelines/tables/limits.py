@@ -9,6 +9,7 @@ from hetero_boost.params import MAX_COLUMNS, MAX_ROWS
 
 MAX_CELL = 32_767  # characters, as in Excel
 MAX_BYTES = 64 << 30
+MAX_PARQUET_BYTES = 1024 << 30  # as it can be read a column at a time
 MAX_WORKBOOK_BYTES = 4 << 30
 MAX_WORKBOOK_CELLS = 100_000_000
 FREE_BYTES, MAX_RATIO = 256 << 20, 200  # past the first, a file may unpack to so many times itself

@@ -46,7 +46,7 @@ class Parquet:
             own.row_group(n).total_byte_size for own in facts for n in range(own.num_row_groups)
         )
         packed = sum(Path(file).stat().st_size for file in dataset.files)
-        limits.require_size(packed, max(unpacked, self.rows * len(names)))
+        limits.require_size(packed, max(unpacked, self.rows * len(names)), limits.MAX_PARQUET_BYTES)
 
         # pandas saves its index last, or as just a range.
         saved = (dataset.schema.pandas_metadata or {}).get("index_columns", [])
