@@ -9,8 +9,9 @@ BUILD := pyproject.toml constraints.txt CMakeLists.txt $(wildcard crypto/kernel/
 demo: $(VENV)/installed
 	$(BIN)/hetero-boost demo
 
+# Tests run side by side, where numerical libraries' own threads would only spin.
 test: $(VENV)/installed-test
-	$(BIN)/pytest -q -n 3 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ from typing import get_args
 from hetero_boost import protocol
 from hetero_boost.binning import Binned, bin_table
 from hetero_boost.callbacks import Progress, notify
+from hetero_boost.errors import Refusal
 from hetero_boost.matching import Rows
 from hetero_boost.messages_pb2 import Nothing, Open, StopFlag
 from hetero_boost.offer import Offer
@@ -57,7 +58,7 @@ class HostFit:
         served = self._set_up(binned)
         self._tell("train_start", self._start)
         for round in itertools.count(self._start):
-            prepaid, before = self._pay_for(round, booster_dim), served.nodes
+            prepaid, before = self._save(round, booster_dim), served.nodes
             if (flag := self._stop_flag(round)).stop:
                 self._budget.spend_nodes(-prepaid, self._rows)
                 break
@@ -94,13 +95,19 @@ class HostFit:
         nodes = booster_dim * most_nodes(self._request.training.depth)
         self._budget.require_rounds(self._planned - self._paid, nodes, self._rows)
 
-    def _pay_for(self, round: int, booster_dim: int) -> int:
-        """Full trees, before the checkpoint from which the round may be redone."""
-        if not self._paid <= round < self._planned:
-            return 0
-        nodes = booster_dim * most_nodes(self._request.training.depth)
-        self._budget.spend_nodes(nodes, self._rows)
-        self._paid = round + 1
+    def _save(self, round: int, booster_dim: int) -> int:
+        """Checkpoint, and pay for the coming round by full trees. Returns those nodes."""
+        self._channel.check()  # an attempt that was given up must not write
+        shares, due = self._offer.shares, self._paid <= round < self._planned
+        nodes = due * booster_dim * most_nodes(self._request.training.depth)
+        # In this order, our own crash cannot make a job pay twice, and so fail at its cap.
+        shares.checkpoint(self._share(round, round + 1 if due else self._paid))
+        try:
+            self._budget.spend_nodes(nodes, self._rows)
+        except (Refusal, OSError):
+            shares.checkpoint(self._share(round, self._paid))
+            raise
+        self.round, self._paid = round, self._paid + due
         return nodes
 
     def _read(
@@ -141,9 +148,6 @@ class HostFit:
 
     def _stop_flag(self, round: int) -> StopFlag:
         channel, shares, stored = self._channel, self._offer.shares, self._stored
-        channel.check()  # an attempt that was given up must not write
-        shares.checkpoint(self._share(round, self._paid))
-        self.round = round
         channel.send(protocol.SAVED, Nothing(), (round,))
         flag = channel.receive(protocol.STOP_FLAG, (round,))
         if stored and round == self._start:  # the guest's checkpoint now names the new one

@@ -1,6 +1,7 @@
 """The `hetero-boost` command: its table of subcommands, its output and its exit codes."""
 
 import contextlib
+import gc
 import json
 import os
 import pkgutil
@@ -197,6 +198,7 @@ def _show_warning(message: Warning | str, *_: object) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # or importing the libraries sets off collections that free nothing
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     warnings.showwarning = _show_warning  # type: ignore[assignment]
     warnings.filterwarnings("always", category=UserWarning)

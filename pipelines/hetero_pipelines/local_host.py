@@ -5,6 +5,7 @@ The first line there is its orders, as JSON. Only this process opens the host's 
 
 import contextlib
 import functools
+import gc
 import json
 import os
 import shutil
@@ -95,6 +96,7 @@ def _exit_with_guest(clean_up: Callable[[], None]) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # as the command line does
     given = json.loads(sys.stdin.readline())
     remove = functools.partial(shutil.rmtree, Path(given["socket"]).parent, ignore_errors=True)
     threading.Thread(target=_exit_with_guest, args=(remove,), daemon=True).start()

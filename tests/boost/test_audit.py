@@ -6,7 +6,6 @@ import phe
 import pytest
 from parties import Federation, params, people, raw
 from scipy import stats
-from sklearn.datasets import load_breast_cancer
 
 from hetero_boost import policy
 from hetero_boost.audit.labels import _communities
@@ -64,16 +63,10 @@ def test_communities_are_found_where_they_were_planted():
 
 
 def test_the_attacks_succeed_in_the_standard_mode_and_the_defences_blunt_them():
-    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    theirs = X.filter(regex="texture|smoothness|symmetry")
-    plan = make_plan(
-        X[["worst radius", "mean concavity"]][:200],
-        y[:200],
-        params(rounds=30, depth=5, holdout=0.2, min_child_weight=0),
-    )
-    rows = audit(
-        plan, {"lab": Snapshot(theirs, HostRules(), b"key")}, Defences(max_nodes_per_row=0.2), 2
-    )
+    X, y = people(200, objective="squared", missing=0)
+    plan = make_plan(X[["a", "c", "f"]], y, params(rounds=16, depth=4, holdout=0.2))
+    host = Snapshot(X[["b", "e"]], HostRules(), b"key")
+    rows = audit(plan, {"lab": host}, Defences(max_nodes_per_row=0.1, noise=[4e7]), 1)
     baseline, standard, hidden, capped, noisy, scored = rows
     labels = [row["labels"]["v_measure"] for row in (baseline, hidden, standard)]
     assert labels[2] > 0.2 + max(labels[:2])

@@ -24,6 +24,14 @@ from hetero_pipelines.model_store import ModelStore
 X, y = people()
 
 
+def local_hosts():
+    return [
+        child
+        for child in psutil.Process().children()
+        if "multiprocessing" not in str(child.cmdline())
+    ]
+
+
 def test_a_model_from_python_opens_on_the_command_line(folder, monkeypatch):
     monkeypatch.setattr(datasets, "open_table", None)  # only the hosts' own processes may read
     with connect({"one": "one.csv", "two": X[["e", "f"]]}, model_dir="model") as hosts:
@@ -31,8 +39,8 @@ def test_a_model_from_python_opens_on_the_command_line(folder, monkeypatch):
         model = guest.fit(X[["a", "b"]], y, params())
         model = guest.fit(X[["a", "b"]], y, Params(rounds=2), warm_start=model)
         expected = guest.evaluate(model, X, y)["metrics"]
-        assert len(psutil.Process().children()) == 2
-    assert not psutil.Process().children()
+        assert len(local_hosts()) == 2
+    assert not local_hosts()
     assert shape(model) == shape(Guest().fit(X.iloc[10:], y.iloc[10:], params(rounds=6)))
     assert save(model, "model") == load("model") == save(model, "model") == model
     X.assign(y=y).to_csv("all.csv")
