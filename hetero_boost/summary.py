@@ -22,6 +22,7 @@ def summarise(
     return {
         "model_id": model.model_id,
         "version": model.version,
+        "parent": model.version - 1 if model.parent_id else None,
         "objective": model.params.objective,
         "start_round": end.start_round,
         "rounds": model.rounds,

@@ -59,7 +59,7 @@ class ModelStore:
         if stored is None:
             used = [*versions, *self.versions(_PRUNED)]
             number = max(used) + 1 if used else model.version
-            summary = model.summary | {"version": number, "parent": parent}
+            summary = model.summary | {"version": number} | ({"parent": parent} if parent else {})
             stored = model.model_copy(update={"version": number, "summary": summary})
             write_record(self._path(number), stored)
         self.promote(stored.version if promote else self.current())

@@ -64,6 +64,7 @@ def test_communities_are_found_where_they_were_planted():
 
 def test_the_attacks_succeed_in_the_standard_mode_and_the_defences_blunt_them():
     X, y = people(200, objective="squared", missing=0)
+    y += 4 * np.sign(X.a)  # two classes, which only the guest's columns tell apart
     plan = make_plan(X[["a", "c", "f"]], y, params(rounds=16, depth=4, holdout=0.2))
     host = Snapshot(X[["b", "e"]], HostRules(), b"key")
     rows = audit(plan, {"lab": host}, Defences(max_nodes_per_row=0.1, noise=[4e7]), 1)
