@@ -11,7 +11,7 @@ class Defences(Settings):
     max_nodes_per_row: float = Field(0.1, gt=0, description="The cap on nodes to try.")
     noise: Annotated[
         tuple[Annotated[float, Field(gt=0, le=MAX_NOISE)], ...], BeforeValidator(several)
-    ] = Field((4e6,), description="A noise to try, in slot units.")
+    ] = Field((4e7,), description="A noise to try, in slot units.")
     max_scored_rows: int | None = Field(
         None, ge=0, description="The cap on scored rows to try. By default half of those held out."
     )
