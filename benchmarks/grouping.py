@@ -14,13 +14,14 @@ from hetero_boost.tree.grouping import Group, plan_groups
 from hetero_boost.tree.histogram import Block, group_sums
 from hetero_crypto.numbers import uniform
 from hetero_crypto.paillier import PrivateKey
+from hetero_crypto.ring import Batch
 
 
 def run(workload: str) -> None:
     frame = pd.read_csv(files(workload)[1], index_col="id").iloc[:, :20]
     binned = bin_table(read_columns(frame, choose_columns(frame, ColumnRules())), BINS)
     key, rows, draw = PrivateKey(2048).public, len(frame), np.random.default_rng(0)
-    block = Block(key.ring, binned.shapes, binned.bins, key.load(uniform(key.n**2, rows)))
+    block = Block(binned.shapes, binned.bins, Batch(key.ring, key.load(uniform(key.n**2, rows))))
     singles = [Group((column,)) for column in range(frame.shape[1])]
     seconds = {"grouped": 0.0, "single": 0.0}
     for level in range(WORKLOADS[workload].depth):
@@ -30,7 +31,6 @@ def run(workload: str) -> None:
         groups = plan_groups(binned.bins[:, node_of_row == 0], binned.shapes)  # once for a fit
         for name, plan in (("grouped", groups), ("single", singles)):
             started = time.thread_time()
-            for group in plan:
-                group_sums(block, group, node_of_row, range(nodes))
+            group_sums(block, plan, node_of_row, range(nodes))
             seconds[name] += time.thread_time() - started
     record(f"grouping-{workload}", seconds)

@@ -6,7 +6,7 @@ from hetero_transfer.channel import Variable
 from hetero_transfer.wire_pb2 import Array
 
 VERSION = 2
-MAIN, VALIDATION = 0, 1  # a job's tables, as tags
+MAIN = 0  # a job's first table, as a tag; 1 is its validation table
 
 OPEN = Variable("open", "guest", messages.Open)
 CONSENT = Variable("consent", "host", messages.Consent)
