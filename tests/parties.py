@@ -24,8 +24,8 @@ needs_data = pytest.mark.skipif(not DATA.exists(), reason="HETERO_BOOST_DATA has
 SHORT_KEY = {"key_bits": 512, "insecure_key": True}
 SHORT_KEY_FLAGS = ["--key-bits", "512", "--insecure-key"]
 COMMAND = [str(Path(sys.executable).with_name("hetero-boost"))]
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["pytest", "hetero_pipelines.cli", "hetero_pipelines.commands.train"])
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["pytest", "hetero_pipelines.cli", "hetero_pipelines.commands.train"])
 
 
 def params(**settings):
@@ -126,7 +126,7 @@ def cli(*arguments, cwd=None, code=0, env=None):
     with tempfile.TemporaryDirectory() as name:
         out, log, words = Path(name, "out"), Path(name, "log"), [*map(str, arguments), "--json"]
         orders = words, cwd or os.getcwd(), os.environ | (env or {}), out, log
-        process = _FORKS.Process(target=_run_command, args=orders)
+        process = FORKS.Process(target=_run_command, args=orders)
         process.start()
         process.join(150)
         process.kill()

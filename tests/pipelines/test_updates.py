@@ -3,11 +3,10 @@
 import itertools
 import os
 import shutil
-import signal
-import sqlite3
 
 import pandas as pd
 import pytest
+from crashes import add, add_until
 from parties import Federation, cli, params, people, shape
 
 from hetero_boost import Callback, DataError, Guest, InvalidArgument, Params, policy
@@ -108,34 +107,12 @@ def test_a_worse_version_stays_out_of_service_and_its_rows_are_kept(model):
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_kill_at_any_write_neither_loses_a_row_nor_trains_on_it_twice(model):
-    def add(folder):
-        Updater(Guest(), folder, Params(rounds=1), rows_per_update=100).add(X[300:550], y[300:550])
-
-    def die_at(step):
-        """Before the step-th time that a file is synced or a transaction is opened."""
-        steps = itertools.count()
-
-        def fatal(function):
-            def call(*args, **options):
-                if next(steps) == step:
-                    os.kill(os.getpid(), signal.SIGKILL)
-                return function(*args, **options)
-
-            return call
-
-        os.fsync, sqlite3.connect = fatal(os.fsync), fatal(sqlite3.connect)
-
-    add(shutil.copytree("model", "calm"))
+    rows = X[300:550], y[300:550]
+    add(shutil.copytree("model", "calm"), *rows)
     for step in itertools.count():
         folder = shutil.copytree("model", f"killed-{step}")
-        if not (child := os.fork()):
-            try:
-                die_at(step)
-                add(folder)
-            finally:
-                os._exit(0)
-        killed = os.waitpid(child, 0)[1]
-        add(folder)
+        killed = add_until(step, os.path.abspath(folder), *rows)
+        add(folder, *rows)
         after = Updater(Guest(), folder)
         assert (after.rows_waiting, after.updates, after.versions) == (50, 2, 3)
         assert shape(load(folder)) == shape(load("calm"))

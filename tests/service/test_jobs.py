@@ -1,7 +1,6 @@
 """Job states, aborts, lost parties and resuming."""
 
 import os
-import resource
 import shutil
 import signal
 import sqlite3
@@ -180,12 +179,13 @@ def test_a_full_disk_is_a_clear_error_and_leaves_the_last_version_whole(serve):
     cli(*flags, "--rounds", 2)
     before = load("model")
     done = subprocess.run(
-        [*COMMAND, *map(str, flags), "--warm-start", "--rounds", "30"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
+        # Not by preexec_fn: that forks this process, and gRPC does not survive a fork.
+        ["prlimit", "--fsize=20000", *COMMAND, *map(str, flags), "--warm-start", "--rounds", "30"],
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},  # it would be cut short
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, "Traceback" in done.stderr) == (6, False)
+    assert (done.returncode, "Traceback" in done.stderr) == (6, False), done.stderr
     assert "checkpoint.json: File too large" in done.stderr and "--resume" in done.stderr
     assert load("model") == before and not list(Path("model").rglob("*.partial"))
     assert cli(*flags, "--resume")["rounds"] == 32
