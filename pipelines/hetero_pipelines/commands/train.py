@@ -117,7 +117,7 @@ def _announce(job_id: str, hosts: HostOptions, params: Params, *, starts_over: b
     if any(map(is_service, hosts.host.values())):
         seen = (
             "Hosts will see which rows share a tree node, which can reveal much of the labels; "
-            "--hide-partitions prevents it."
+            "--hide-partitions hides the nodes, but a host's own splits can still reveal labels."
         )
         say(f"Job {job_id[:8]}. {'Partitions are hidden.' if params.hide_partitions else seen}")
 
