@@ -1,4 +1,4 @@
-"""Workers on one party's own Dask cluster. Dask places the tasks."""
+"""Workers on one party's own Dask cluster."""
 
 import contextlib
 import ipaddress
