@@ -83,7 +83,7 @@ def rescale(transfers: Transfers, shares: Words, width: int, shift: int, new_wid
     wrap_bit = width - shift
     if wrap_bit < new_width:  # or else a wrap is a multiple of the new modulus
         top_bits = (cleared >> np.uint64(width - 1)).astype(np.bool_)
-        wraps = _either(transfers, top_bits.ravel(), new_width - wrap_bit)
+        wraps = either(transfers, top_bits.ravel(), new_width - wrap_bit)
         quotients -= wraps.reshape(shares.shape) << np.uint64(wrap_bit)
     return add_public(link, quotients, 1 - (offset >> shift))
 
@@ -138,7 +138,7 @@ def _cross_weighted_bits(transfers: Transfers, bits: Bits, values: Words, width:
     return total
 
 
-def _either(transfers: Transfers, bits: Bits, width: int) -> Words:
+def either(transfers: Transfers, bits: Bits, width: int) -> Words:
     """Return shares of the OR of the two parties' private bits, which is b + c - b·c."""
     own = bits.astype(np.uint64)
     if transfers.link.is_first:
