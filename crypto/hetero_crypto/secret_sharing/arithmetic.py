@@ -2,22 +2,14 @@
 
 A share is a word, and two shares add up to their secret modulo 2^width. Bits of a share above that
 width mean nothing. Sums, and products with public numbers, need no exchange: each party does them
-on its own shares. A function takes at most two exchanges, however long its arrays are.
+on its own shares. A function takes at most one exchange, however long its arrays are, beside any
+that `Transfers.take` needs.
 """
 
 import numpy as np
 
-from hetero_crypto.secret_sharing.link import (
-    WORD_BITS,
-    Bits,
-    Link,
-    Words,
-    byte_count,
-    low_bits,
-    pack_words,
-    swap_words,
-    unpack_words,
-)
+from hetero_crypto.secret_sharing.link import WORD_BITS, Bits, Link, Words, low_bits, swap_words
+from hetero_crypto.secret_sharing.pads import masked_bytes
 from hetero_crypto.secret_sharing.transfers import Transfers
 
 
@@ -43,12 +35,7 @@ def cross_products(
     may have different numbers of rows, even none. Return our shares of the products of our bits,
     and those of the products of our values.
     """
-    offers, row_length = values.shape
-    pads = transfers.exchange(bits, offers, row_length)
-    # With this added to the second pad, the two pads differ by the value.
-    corrections = pads.if_zero + values - pads.if_one
-    received = swap_words(transfers.link, corrections, width, pads.chosen.size)
-    return pads.chosen + bits[:, None] * received.reshape(pads.chosen.shape), -pads.if_zero
+    return _cross_terms(transfers, bits, values, values, 1, width)
 
 
 def select(transfers: Transfers, bit_shares: Bits, shares: Words, width: int) -> Words:
@@ -101,41 +88,44 @@ def multiply(
         raise ValueError("the factors are wider than the products")
     offset = 1 << (factor_width - 2)
     cleared = low_bits(add_public(transfers.link, factors, offset), factor_width)
-    bits = (cleared >> np.arange(factor_width, dtype=np.uint64)[:, None] & 1).astype(np.bool_)
+    as_bytes = np.ascontiguousarray(cleared, "<u8").reshape(-1, 1).view(np.uint8)
+    bits = np.unpackbits(as_bytes, axis=1, count=factor_width, bitorder="little").view(np.bool_)
 
     # With its top bit cleared, a factor is the sum of its two shares read as signed numbers, and
     # of 2^factor_width if both have their top bits set. The top bit's transfer carries that term:
     # it offers our values if our own top bit is set, and their negatives if not.
-    top_bits = bits[-1].astype(np.uint64)[:, None]
+    top_bits = cleared[:, None] >> np.uint64(factor_width - 1)
     signed_share = cleared[:, None] - (top_bits << np.uint64(factor_width - 1)) * np.uint64(2)
-    offered = np.repeat(shares[None], factor_width, axis=0)
-    offered[-1] *= 2 * top_bits - np.uint64(1)
-    crossed = _cross_weighted_bits(transfers, bits, offered, width)
-    products: Words = (signed_share - np.uint64(offset)) * shares + crossed
+    top_values = shares * (2 * top_bits - np.uint64(1))
+    by_our_bits, by_their_bits = _cross_terms(
+        transfers, bits.ravel(), shares, top_values, factor_width, width
+    )
+    products: Words = (signed_share - np.uint64(offset)) * shares + by_our_bits + by_their_bits
     return products
 
 
-def _cross_weighted_bits(transfers: Transfers, bits: Bits, values: Words, width: int) -> Words:
-    """Return shares of the sum over i of 2^i times one party's bit i and the other's values i.
+def _cross_terms(
+    transfers: Transfers, bits: Bits, values: Words, top_values: Words, terms: int, width: int
+) -> tuple[Words, Words]:
+    """Return shares of the sum over i of 2^i times one party's bit i and the other's values.
 
-    `bits` is [i, row] and `values` is [i, row, value]. Both ways are added together. The term i
-    matters only modulo 2^(width - i), so no more of it is sent.
+    `bits` is [row, i], flattened. The last bit meets `top_values` instead. The results are those of
+    `cross_products`.
+
+    The offerer has pads p0 and p1, and sends c = x - (p1 - p0) for its value x. The chooser has the
+    pad p of its random choice, and sends the flip e of its bit b. Then b·x is the sum of its share
+    b·c + (1 - 2e)·p, and the offerer's share, which is p1 if e is set and -p0 if not.
     """
-    terms, rows, row_length = values.shape
-    pads = transfers.exchange(bits.ravel(), terms * rows, row_length)
-    if_zero = pads.if_zero.reshape(values.shape)
-    corrections = if_zero + values - pads.if_one.reshape(values.shape)
-    packed = [pack_words(corrections[term], width - term) for term in range(terms)]
-    outgoing = np.concatenate(packed)
-    incoming = transfers.link.swap(outgoing, len(outgoing))
-
-    uncorrected = pads.chosen.reshape(values.shape) - if_zero
-    total = np.zeros((rows, row_length), np.uint64)
-    for term in range(terms):
-        data, incoming = np.split(incoming, [total.size * byte_count(width - term)])
-        received = unpack_words(data, width - term).reshape(total.shape)
-        total += (uncorrected[term] + bits[term, :, None] * received) << np.uint64(term)
-    return total
+    pads = transfers.pads
+    offers, length = values.shape
+    taken = transfers.take(bits, offers * terms)
+    masked = pads.mask_values(taken.offering, values, top_values, terms, width)
+    incoming_bytes = len(bits) // terms * length * masked_bytes(terms, width)
+    their_flips, their_masked = transfers.exchange(taken, masked, incoming_bytes)
+    by_our_bits = pads.sum_pads(taken.choosing, taken.flips, terms, length)
+    pads.add_masked(their_masked, bits, terms, width, by_our_bits)
+    by_their_bits = pads.sum_pads(taken.offering, their_flips, terms, length)
+    return by_our_bits, np.negative(by_their_bits, out=by_their_bits)
 
 
 def either(transfers: Transfers, bits: Bits, width: int) -> Words:

@@ -11,7 +11,7 @@ import secrets
 import numpy as np
 
 from hetero_crypto.secret_sharing import tables
-from hetero_crypto.secret_sharing.link import WORD_BITS, Bits, Words, low_bits, swap_bits
+from hetero_crypto.secret_sharing.link import WORD_BITS, Bits, Words, byte_count, low_bits
 from hetero_crypto.secret_sharing.transfers import Transfers
 
 _DIGIT_BITS = 4
@@ -20,6 +20,7 @@ _DIGIT_VALUES = 1 << _DIGIT_BITS
 # An entry of a digit's table has two bits, so a whole table is one 32-bit number.
 _GREATER = 0
 _EQUAL = 1
+_RESULT_BITS = np.array([[1 << _GREATER], [1 << _EQUAL]], np.uint8)
 _TABLE_BYTES = 4
 _IN_EVERY_ENTRY = 0x55555555  # times two bits, this repeats them
 _TABLE_OF_DIGIT = np.array(
@@ -50,34 +51,44 @@ def and_bits(transfers: Transfers, bit_shares: Bits, row_shares: Bits) -> Bits:
     """Return shares of each secret bit, [row], AND each bit of its row, [row, at most 64 bits]."""
     if row_shares.shape[1] > WORD_BITS:
         raise ValueError("a row is longer than its pad")
-    pads = transfers.exchange(bit_shares, len(row_shares), words=1)
-    places = np.arange(row_shares.shape[1], dtype=np.uint64)
-    chosen, if_zero, if_one = (
-        (pad >> places & 1).astype(np.bool_) for pad in (pads.chosen, pads.if_zero, pads.if_one)
-    )
-    # With this added to the second pad, the two pads differ by our row.
-    corrections = if_zero ^ if_one ^ row_shares
-    received = swap_bits(transfers.link, corrections, row_shares.size).reshape(row_shares.shape)
-    products: Bits = (bit_shares[:, None] & (row_shares ^ received)) ^ chosen ^ if_zero
+    return _and_columns(transfers, bit_shares, np.ascontiguousarray(row_shares.T)).T
+
+
+def _and_columns(transfers: Transfers, bit_shares: Bits, column_shares: Bits) -> Bits:
+    """Do as `and_bits` does, on [bit of the row, row], where NumPy is quicker.
+
+    This is the product of `arithmetic` modulo 2, where signs do not matter.
+    """
+    count, rows = column_shares.shape
+    taken = transfers.take(bit_shares, rows)
+    if_zero = transfers.pads.pad_bits(taken.offering, False, count)
+    differences = transfers.pads.pad_bits(taken.offering, True, count) ^ if_zero
+    masked = np.packbits(column_shares ^ differences)
+    their_flips, incoming = transfers.exchange(taken, masked, byte_count(count * rows))
+    their_masked = np.unpackbits(incoming, count=count * rows).view(np.bool_).reshape(count, rows)
+    products = transfers.pads.pad_bits(taken.choosing, False, count)
+    products ^= bit_shares & (column_shares ^ their_masked)
+    products ^= if_zero ^ (their_flips & differences)
     return products
 
 
 def _first_is_greater(transfers: Transfers, numbers: Words, width: int) -> Bits:
     """Return shares of whether the first party's private number is greater than the second's."""
     shifts = np.arange(0, width, _DIGIT_BITS, dtype=np.uint64)
-    digits = low_bits(numbers >> shifts[:, None], _DIGIT_BITS)
-    # [digit from the lowest, number, greater or equal]
-    results = _compare_digits(transfers, digits.ravel()).reshape(*digits.shape, 2)
-    while len(results) > 1:
-        paired = len(results) // 2 * 2
-        lower = results[0:paired:2]
-        upper = results[1:paired:2]
+    digits = numbers >> shifts[:, None]
+    digits &= np.uint64(_DIGIT_VALUES - 1)
+    # [greater or equal, digit from the lowest, number]
+    results = _compare_digits(transfers, digits.ravel()).reshape(2, *digits.shape)
+    while results.shape[1] > 1:
+        paired = results.shape[1] // 2 * 2
+        lower = results[:, 0:paired:2]
+        upper = results[:, 1:paired:2]
         # The lower digit counts only where the upper ones are equal, and so not greater.
-        joined = and_bits(transfers, upper[..., _EQUAL].ravel(), lower.reshape(-1, 2))
+        joined = _and_columns(transfers, upper[_EQUAL].ravel(), lower.reshape(2, -1))
         joined = joined.reshape(lower.shape)
-        joined[..., _GREATER] ^= upper[..., _GREATER]
-        results = np.concatenate([joined, results[paired:]])
-    greater: Bits = results[0, :, _GREATER]
+        joined[_GREATER] ^= upper[_GREATER]
+        results = np.concatenate([joined, results[:, paired:]], axis=1)
+    greater: Bits = results[_GREATER, 0]
     return greater
 
 
@@ -85,10 +96,13 @@ def _compare_digits(transfers: Transfers, digits: Words) -> Bits:
     """Return shares of whether the first party's digit is greater, and whether they are equal."""
     if transfers.link.is_first:
         received = tables.receive_entries(transfers, digits, _DIGIT_VALUES, _TABLE_BYTES)
-        entries = received.view("<u4")[:, 0] >> (2 * digits)
+        entries = received.astype(np.uint8)
     else:
-        entries = np.frombuffer(secrets.token_bytes(len(digits)), np.uint8) & np.uint64(3)
-        masked = (_TABLE_OF_DIGIT[digits] ^ (entries * _IN_EVERY_ENTRY)).astype("<u4")
+        random_bytes = np.frombuffer(secrets.token_bytes(byte_count(2 * len(digits))), np.uint8)
+        random_bits = np.unpackbits(random_bytes, count=2 * len(digits)).reshape(2, -1)
+        entries = random_bits[0] + 2 * random_bits[1]
+        masked = _TABLE_OF_DIGIT.take(digits.view(np.int64))
+        masked ^= entries * np.uint32(_IN_EVERY_ENTRY)
         tables.send_entries(transfers, masked[:, None].view(np.uint8), _DIGIT_VALUES)
-    results: Bits = (entries[:, None] >> np.arange(2, dtype=np.uint64) & 1).astype(np.bool_)
+    results: Bits = (entries & _RESULT_BITS).astype(np.bool_)
     return results

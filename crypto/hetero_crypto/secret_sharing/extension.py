@@ -26,6 +26,8 @@ from hetero_crypto.numbers import Bytes
 from hetero_crypto.secret_sharing.base_transfers import COUNT, KEY_BYTES
 from hetero_crypto.secret_sharing.link import Bits, Words
 
+STEP = 1 << 11  # transfers are made in multiples of this
+
 _GROUP_BITS = 4
 _GROUPS = COUNT // _GROUP_BITS
 _SEEDS = 1 << _GROUP_BITS  # in a group
@@ -36,7 +38,7 @@ SETUP_BYTES = int(np.prod(_SEALED_SHAPE))
 
 
 def correction_bytes(transfers: int) -> int:
-    """Return the size of the chooser's message for so many transfers, a multiple of eight."""
+    """Return the size of the chooser's message for so many transfers."""
     return (_GROUPS - 1) * transfers // 8
 
 
@@ -60,11 +62,12 @@ class Chooser:
                 sealed[group, number, bit] = _seal(key, number, seeds[number])
         self.setup = sealed.ravel()
 
-    def extend(self, transfers: int) -> tuple[Bits, Words, Bytes]:
-        """Return so many more bits u and keys t, [transfer, 2], and the offerer's correction."""
-        totals, bit_sums = _sum_streams(self._streams, transfers)
-        choices = np.unpackbits(totals[0], bitorder="little").view(np.bool_)
-        return choices, _transpose(bit_sums), (totals[1:] ^ totals[0]).ravel()
+    def extend(self, choices: Bits, keys: Words) -> Bytes:
+        """Fill in more bits u and keys t, [transfer, 2], and return the offerer's correction."""
+        totals, bit_sums = _sum_streams(self._streams, len(keys))
+        choices[:] = np.unpackbits(totals[0], bitorder="little")
+        keys[:] = _transpose(bit_sums)
+        return (totals[1:] ^ totals[0]).ravel()
 
 
 class Offerer:
@@ -93,12 +96,11 @@ class Offerer:
                 streams.append(_Stream(seed.tobytes()))
             self._streams.append(streams)
 
-    def extend(self, transfers: int, correction: Bytes) -> Words:
-        """Return q, [transfer, 2], for as many transfers as the chooser has made."""
-        _, bit_sums = _sum_streams(self._streams, transfers)
-        differences = correction.reshape(_GROUPS - 1, 1, transfers // 8)
-        bit_sums[1:] ^= differences & self._delta_masks[1:]
-        return _transpose(bit_sums)
+    def extend(self, correction: Bytes, keys: Words) -> None:
+        """Fill in q, [transfer, 2], for as many transfers as the chooser has made."""
+        _, bit_sums = _sum_streams(self._streams, len(keys))
+        bit_sums[1:] ^= correction.reshape(_GROUPS - 1, 1, -1) & self._delta_masks[1:]
+        keys[:] = _transpose(bit_sums)
 
 
 class _Stream:

@@ -11,7 +11,7 @@ import secrets
 import numpy as np
 
 from hetero_crypto.numbers import Bytes
-from hetero_crypto.secret_sharing.link import Words, byte_count, pack_words, unpack_words
+from hetero_crypto.secret_sharing.link import Words, byte_count
 from hetero_crypto.secret_sharing.transfers import Transfers
 
 _WORD_BYTES = 8
@@ -24,8 +24,7 @@ def offer_table(transfers: Transfers, tables: Words, width: int) -> Words:
     """
     rows, entries = tables.shape
     shares = np.frombuffer(secrets.token_bytes(_WORD_BYTES * rows), np.uint64).copy()
-    others_shares = pack_words(tables - shares[:, None], width)
-    send_entries(transfers, others_shares.reshape(rows, entries * byte_count(width)), entries)
+    send_entries(transfers, transfers.pads.pack_tables(tables, shares, width), entries)
     return shares
 
 
@@ -34,55 +33,36 @@ def look_up(transfers: Transfers, indices: Words, entries: int, width: int) -> W
 
     An index is taken modulo `entries`, like any share.
     """
-    entry_bytes = byte_count(width)
-    tables = receive_entries(transfers, indices, entries, entries * entry_bytes)
-    chosen = tables.reshape(-1, entries, entry_bytes)[np.arange(len(indices)), indices % entries]
-    return unpack_words(chosen.ravel(), width)
+    return receive_entries(transfers, indices, entries, entries * byte_count(width))
 
 
 def send_entries(transfers: Transfers, tables: Bytes, entries: int) -> None:
     """Send tables, [row, byte], of which the other party can read one entry each.
 
-    A table's bits, from the least significant of its first byte, are its equally long entries.
+    A table's bits, from the least significant of its first byte, are its equally long entries. The
+    tables are sealed in place, so they must be contiguous.
     """
-    rows, table_bytes = tables.shape
     index_bits = _index_bits(entries)
-    words = _words_for(table_bytes)
-    pads = transfers.exchange(np.empty(0, np.bool_), index_bits * rows, words)
-    if_zero = _as_bytes(pads.if_zero, index_bits, table_bytes)
-    if_one = _as_bytes(pads.if_one, index_bits, table_bytes)
-
-    entry_of_bit = np.repeat(np.arange(entries), 8 * table_bytes // entries)
-    sealed = tables.copy()
-    for bit in range(index_bits):
-        has_bit = np.packbits(entry_of_bit >> bit & 1, bitorder="little")
-        sealed ^= (if_one[bit] & has_bit) | (if_zero[bit] & ~has_bit)
-    transfers.link.swap(sealed.ravel(), incoming_bytes=0)
+    taken = transfers.take(np.empty(0, np.bool_), index_bits * len(tables))
+    their_flips, _ = transfers.exchange(taken)
+    transfers.pads.seal_tables(taken.offering, their_flips, index_bits, tables)
+    transfers.link.swap(tables.ravel(), incoming_bytes=0)
 
 
-def receive_entries(transfers: Transfers, indices: Words, entries: int, table_bytes: int) -> Bytes:
-    """Receive the tables of `send_entries`. Each is noise, but for the entry at its index."""
+def receive_entries(transfers: Transfers, indices: Words, entries: int, table_bytes: int) -> Words:
+    """Receive the tables of `send_entries`, and return the entry at each one's index."""
     index_bits = _index_bits(entries)
-    choices = (indices >> np.arange(index_bits, dtype=np.uint64)[:, None] & 1).astype(np.bool_)
-    pads = transfers.exchange(choices.ravel(), 0, _words_for(table_bytes))
-    chosen = _as_bytes(pads.chosen, index_bits, table_bytes)
-    sealed = transfers.link.swap(np.empty(0, np.uint8), len(indices) * table_bytes)
-    tables: Bytes = sealed.reshape(-1, table_bytes) ^ np.bitwise_xor.reduce(chosen, axis=0)
-    return tables
+    short_type = np.min_scalar_type(entries - 1)  # NumPy is quicker on fewer bytes
+    bit_values = (1 << np.arange(index_bits)).astype(short_type)
+    choices = (indices.astype(short_type) & bit_values[:, None]).astype(np.bool_)
+    taken = transfers.take(choices.ravel(), 0)
+    transfers.exchange(taken)
+    incoming = transfers.link.swap(np.empty(0, np.uint8), len(indices) * table_bytes)
+    sealed = incoming.reshape(len(indices), table_bytes)
+    return transfers.pads.open_entries(taken.choosing, indices, index_bits, sealed)
 
 
 def _index_bits(entries: int) -> int:
     if entries < 2 or entries.bit_count() != 1:
         raise ValueError("a table's length must be a power of two")
     return entries.bit_length() - 1
-
-
-def _words_for(table_bytes: int) -> int:
-    return (table_bytes + _WORD_BYTES - 1) // _WORD_BYTES
-
-
-def _as_bytes(pads: Words, index_bits: int, table_bytes: int) -> Bytes:
-    """Return pads as [bit of the index, row, byte of the table]."""
-    transfers, words = pads.shape
-    by_row = np.ascontiguousarray(pads).reshape(index_bits, transfers // index_bits, words)
-    return by_row.view(np.uint8)[:, :, :table_bytes]

@@ -1,11 +1,12 @@
-"""Oblivious transfers of random pads, both ways at once. Both parties use this.
+"""A supply of oblivious transfers, both ways. Both parties use this.
 
-`extension` makes transfers with random choices ahead, in large batches. To use one, the chooser
-sends whether its real choice differs from the random one. Both then hash their keys into pads.
+`extension` makes transfers with random choices ahead. To use one, the chooser sends a *flip*:
+whether its real choice differs from the random one. The offerer has both keys already, so it can
+send values under their pads in the same exchange (Beaver, 1995).
 
-The two keys of every transfer differ by the same Δ, so the hash must be *tweakable correlation
-robust*. It is π(π(key) XOR tweak) XOR π(key), where π is AES under a public key (Guo, Katz, Wang
-and Yu, 2020). A tweak is the transfer's number and the block's, so none is used twice.
+Each way keeps about as many spare transfers as it has used, within limits. The corrections for new
+ones travel with ordinary exchanges. Only an operation that needs more than are spare costs an
+exchange of its own. Both parties count alike, so they agree on all this without a word.
 """
 
 from dataclasses import dataclass, field
@@ -13,29 +14,32 @@ from hashlib import blake2b
 from typing import NoReturn
 
 import numpy as np
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from hetero_crypto.numbers import Bytes
 from hetero_crypto.secret_sharing import extension
 from hetero_crypto.secret_sharing.base_transfers import KEY_BYTES, run_base_transfers
 from hetero_crypto.secret_sharing.link import Bits, Link, Words, byte_count
+from hetero_crypto.secret_sharing.pads import Batch, NumpyPads
 
-_BATCH = 1 << 15  # transfers are made ahead in multiples of this
+_MIN_SPARE = 1 << 12
+_MAX_SPARE = 1 << 19
+_MAX_IDLE_ROOM = 1 << 22  # a supply gives back its memory if it has grown beyond this many keys
+_NOTHING: Bytes = np.empty(0, np.uint8)
 
 
 @dataclass(frozen=True)
-class Pads:
-    """What one exchange gives a party. Each array is [transfer, word], and looks uniform.
+class Taken:
+    """The transfers of one operation. The next `Transfers.take` may overwrite their keys.
 
     Attributes:
-        chosen: For each of our choices, the other party's pad `if_zero` or `if_one`.
-        if_zero: For each transfer that we offered, what the other party has if it chose 0.
-        if_one: What it has if it chose 1. It knows nothing of the one that it did not choose.
+        choosing: Those in which this party chooses.
+        flips: Whether each of its choices differs from that transfer's random one.
+        offering: Those in which the other party chooses.
     """
 
-    chosen: Words = field(repr=False)
-    if_zero: Words = field(repr=False)
-    if_one: Words = field(repr=False)
+    choosing: Batch
+    flips: Bits = field(repr=False)
+    offering: Batch
 
 
 class Transfers:
@@ -43,93 +47,138 @@ class Transfers:
 
     Attributes:
         link: The connection to the other party.
+        pads: The back end that turns keys into pads.
     """
 
     def __init__(self, link: Link) -> None:
         """Set up with the other party, from new base transfers. This takes three exchanges."""
         self.link = link
+        self.pads = NumpyPads()
         self._is_broken = False
         base = run_base_transfers(link)
         self._chooser = extension.Chooser(base.offered)
-        setup = link.swap(self._chooser.setup, extension.SETUP_BYTES)
-        self._offerer = extension.Offerer(base.choices, base.chosen, setup)
         # Each way has a hash of its own, which is named by the point that its chooser sent.
-        self._choosing_hash = _PadHash(base.our_point)
-        self._offering_hash = _PadHash(base.their_point)
-        # The transfers that have been made and not used.
-        self._random_choices: Bits = np.empty(0, np.bool_)
-        self._chosen_keys: Words = np.empty((0, 2), np.uint64)
-        self._offered_keys: Words = np.empty((0, 2), np.uint64)
+        self._choosing = _Supply(base.our_point, delta=np.zeros(2, np.uint64))
+        correction = self._chooser.extend(*self._choosing.append(_MIN_SPARE))
+        outgoing = np.concatenate([self._chooser.setup, correction])
+        setup, correction = np.split(link.swap(outgoing, len(outgoing)), [extension.SETUP_BYTES])
+        self._offerer = extension.Offerer(base.choices, base.chosen, setup)
+        self._offering = _Supply(base.their_point, self._offerer.delta)
+        _, keys = self._offering.append(_MIN_SPARE)
+        self._offerer.extend(correction, keys)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a copy would use the same transfers again")
 
-    def exchange(self, choices: Bits, offers: int, words: int) -> Pads:
-        """Choose in some transfers and offer others, in one exchange. A pad has so many words.
+    def take(self, choices: Bits, offers: int) -> Taken:
+        """Take a transfer for each of our choices, and so many for the other party's.
 
-        The other party makes `offers` choices, and offers as many as there are in `choices`.
+        This costs an exchange if too few are spare. Call `exchange` next.
         """
+        self._choosing.make_room(len(choices))
+        self._offering.make_room(offers)
+        new_choosing = self._choosing.shortfall(len(choices))
+        new_offering = self._offering.shortfall(offers)
+        if new_choosing or new_offering:
+            self._swap([], 0, new_choosing, new_offering)
+        random_choices, choosing = self._choosing.pop(len(choices))
+        _, offering = self._offering.pop(offers)
+        return Taken(choosing, choices ^ random_choices, offering)
+
+    def exchange(
+        self, taken: Taken, message: Bytes = _NOTHING, incoming_bytes: int = 0
+    ) -> tuple[Bits, Bytes]:
+        """Send our flips and a flat message. Return the other party's flips and its message."""
+        offers = len(taken.offering.keys)
+        flip_bytes = byte_count(offers)
+        incoming = self._swap(
+            [np.packbits(taken.flips), message],
+            flip_bytes + incoming_bytes,
+            self._choosing.top_up(),
+            self._offering.top_up(),
+        )
+        flips = np.unpackbits(incoming[:flip_bytes], count=offers).view(np.bool_)
+        return flips, incoming[flip_bytes:]
+
+    def _swap(
+        self, parts: list[Bytes], incoming_bytes: int, new_choosing: int, new_offering: int
+    ) -> Bytes:
+        """Swap messages, and with them the corrections for so many new transfers each way."""
         if self._is_broken:
             raise RuntimeError("an exchange has failed, so the two parties are out of step")
         self._is_broken = True  # until this exchange is over
-        # Our corrections for new transfers travel with the choices, so they cost no exchange.
-        correction = self._make_choosing_transfers(len(choices))
-        new_offers = _shortfall(offers, len(self._offered_keys))
-        correction_size = extension.correction_bytes(new_offers)
-        random_choices, self._random_choices = np.split(self._random_choices, [len(choices)])
-        outgoing = np.concatenate([correction, np.packbits(choices ^ random_choices)])
-        incoming = self.link.swap(outgoing, correction_size + byte_count(offers))
-        their_correction, their_flips = np.split(incoming, [correction_size])
-        if new_offers:
-            new_keys = self._offerer.extend(new_offers, their_correction)
-            self._offered_keys = np.concatenate([self._offered_keys, new_keys])
-
-        chosen_keys, self._chosen_keys = np.split(self._chosen_keys, [len(choices)])
-        offered_keys, self._offered_keys = np.split(self._offered_keys, [offers])
-        delta = self._offerer.delta
-        if_zero = offered_keys ^ (np.unpackbits(their_flips, count=offers)[:, None] * delta)
-        [chosen] = self._choosing_hash.pads(chosen_keys[None], words)
-        offered = self._offering_hash.pads(np.stack([if_zero, if_zero ^ delta]), words)
+        if new_choosing:
+            parts = [*parts, self._chooser.extend(*self._choosing.append(new_choosing))]
+        outgoing = parts[0] if len(parts) == 1 else np.concatenate([_NOTHING, *parts])
+        correction_bytes = extension.correction_bytes(new_offering)
+        incoming = np.ascontiguousarray(self.link.swap(outgoing, incoming_bytes + correction_bytes))
+        if new_offering:
+            _, keys = self._offering.append(new_offering)
+            self._offerer.extend(incoming[incoming_bytes:], keys)
         self._is_broken = False
-        return Pads(chosen, if_zero=offered[0], if_one=offered[1])
-
-    def _make_choosing_transfers(self, needed: int) -> Bytes:
-        """Have so many transfers ready to choose in. Return the correction for any new ones."""
-        count = _shortfall(needed, len(self._chosen_keys))
-        if count == 0:
-            return np.empty(0, np.uint8)
-        choices, keys, correction = self._chooser.extend(count)
-        self._random_choices = np.concatenate([self._random_choices, choices])
-        self._chosen_keys = np.concatenate([self._chosen_keys, keys])
-        return correction
+        return incoming[:incoming_bytes]
 
 
-def _shortfall(needed: int, ready: int) -> int:
-    """Return how many transfers to make, in whole batches, so that `needed` are ready."""
-    missing = max(0, needed - ready)
-    return (missing + _BATCH - 1) // _BATCH * _BATCH
+class _Supply:
+    """The spare transfers of one way, in arrays that are used again: fresh memory is slow."""
+
+    def __init__(self, name: bytes, delta: Words) -> None:
+        self._hash_key = blake2b(name, digest_size=KEY_BYTES, person=b"hetero OT hash").digest()
+        self._delta = delta
+        self._choices: Bits = np.empty(_MIN_SPARE, np.bool_)  # only the chooser fills these in
+        self._keys: Words = np.empty((_MIN_SPARE, 2), np.uint64)
+        self._start = 0  # the spare ones lie from here
+        self._end = 0
+        self._used = 0
+
+    def shortfall(self, needed: int) -> int:
+        """Return how many transfers to make, so that `needed` are spare."""
+        return _in_steps(max(0, needed - (self._end - self._start)))
+
+    def top_up(self) -> int:
+        """Return how many transfers to make ahead: none until a quarter of the spare is gone."""
+        wanted = _wanted_spare(self._used)
+        return self.shortfall(wanted) if 4 * (self._end - self._start) < 3 * wanted else 0
+
+    def make_room(self, needed: int) -> None:
+        """Have room for `needed` transfers and the top-up after them. This may move the keys."""
+        wanted = _wanted_spare(self._used + needed)
+        room = needed + wanted + extension.STEP
+        if self._start + room <= len(self._keys):
+            return
+        spare = self._end - self._start
+        choices = self._choices[self._start : self._end]
+        keys = self._keys[self._start : self._end]
+        size = room + 2 * wanted  # so that the keys seldom move
+        if not size <= len(self._keys) <= max(2 * size, _MAX_IDLE_ROOM):
+            self._choices = np.empty(size + size // 4, np.bool_)
+            self._keys = np.empty((len(self._choices), 2), np.uint64)
+        self._choices[:spare] = choices
+        self._keys[:spare] = keys
+        self._start = 0
+        self._end = spare
+
+    def append(self, count: int) -> tuple[Bits, Words]:
+        """Return the places for so many more choices and keys, which the caller must fill."""
+        new = slice(self._end, self._end + count)
+        if new.stop > len(self._keys):
+            raise RuntimeError("no room was made for these transfers")
+        self._end = new.stop
+        return self._choices[new], self._keys[new]
+
+    def pop(self, count: int) -> tuple[Bits, Batch]:
+        """Give out the next transfers, with their random choices."""
+        taken = slice(self._start, self._start + count)
+        batch = Batch(self._keys[taken], self._delta, self._used, self._hash_key)
+        self._start += count
+        self._used += count
+        return self._choices[taken], batch
 
 
-class _PadHash:
-    """Hashes the keys of one direction's transfers into pads, and numbers those transfers."""
+def _wanted_spare(used: int) -> int:
+    return min(max(used, _MIN_SPARE), _MAX_SPARE)
 
-    def __init__(self, name: bytes) -> None:
-        public_key = blake2b(name, digest_size=KEY_BYTES, person=b"hetero OT hash").digest()
-        self._cipher = Cipher(algorithms.AES128(public_key), modes.ECB()).encryptor()
-        self._transfers = 0
 
-    def pads(self, keys: Words, words: int) -> Words:
-        """Hash the next transfers' keys, [key of the transfer, transfer, 2], to so many words."""
-        kinds, count, _ = keys.shape
-        blocks = (words + 1) // 2
-        tweaks = np.empty((count, blocks, 2), np.uint64)
-        tweaks[:, :, 0] = np.arange(self._transfers, self._transfers + count)[:, None]
-        tweaks[:, :, 1] = np.arange(blocks)
-        self._transfers += count
-        permuted = self._permute(keys)[:, :, None, :]
-        hashed = self._permute(permuted ^ tweaks) ^ permuted
-        return hashed.reshape(kinds, count, 2 * blocks)[:, :, :words]
-
-    def _permute(self, blocks: Words) -> Words:
-        encrypted = self._cipher.update(blocks.tobytes())
-        return np.frombuffer(encrypted, "<u8").reshape(blocks.shape)
+def _in_steps(count: int) -> int:
+    """Round up to a number of transfers that the extension can make."""
+    return (count + extension.STEP - 1) // extension.STEP * extension.STEP

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sharing_pair import Pair, share, signed, within
 
-from hetero_crypto.secret_sharing import arithmetic, comparison, tables
+from hetero_crypto.secret_sharing import arithmetic, comparison, pads, tables
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +130,10 @@ def test_every_other_entry_stays_noise_and_so_does_the_xor_of_four(pair):
     def party(transfers):
         if transfers.link.is_first:
             return tables.send_entries(transfers, np.zeros((50, 8 * 8), np.uint8), entries=8)
-        return tables.receive_entries(transfers, np.full(50, 5, np.uint64), 8, 8 * 8)
+        taken = transfers.take(np.repeat([True, False, True], 50), 0)
+        transfers.exchange(taken)
+        sealed = transfers.link.swap(np.empty(0, np.uint8), 50 * 64).reshape(50, 64)
+        return sealed ^ np.bitwise_xor.reduce(pads.table_pads(taken.choosing, False, 3, 64))
 
     seen = pair.run(party)[1].view(np.uint64)
     assert not seen[:, 5].any()
@@ -173,7 +176,7 @@ def test_a_look_up_and_a_digits_comparison_mask_their_results(pair):
             entries = tables.look_up(transfers, zeros, 4, 8)
         return np.unpackbits(entries.astype(np.uint8)[:, None], axis=1), comparison._compare_digits(
             transfers, zeros
-        )
+        ).T
 
     for shares in pair.run(party):
         assert np.hstack(shares).mean(axis=0) == pytest.approx(0.5, abs=0.06)
@@ -182,3 +185,39 @@ def test_a_look_up_and_a_digits_comparison_mask_their_results(pair):
 def test_a_row_that_one_pad_cannot_cover_is_refused(pair):
     with pytest.raises(ValueError, match="longer than its pad"):
         comparison.and_bits(pair.transfers[0], np.zeros(1, bool), np.zeros((1, 65), bool))
+
+
+OPERATIONS = {
+    "cross": (1, lambda t, b, x: sum(arithmetic.cross_products(t, b[:, 0], x, 48))),
+    "select": (1, lambda t, b, x: arithmetic.select(t, b[:, 0], x, 48)),
+    "multiply": (1, lambda t, b, x: arithmetic.multiply(t, x[:, 0], 9, x, 48)),
+    "either": (1, lambda t, b, x: arithmetic.either(t, b[:, 0], 48)),
+    "rescale": (1, lambda t, b, x: arithmetic.rescale(t, x, 30, 3, 48)),
+    "and": (1, lambda t, b, x: comparison.and_bits(t, b[:, 0], b)),
+    "sign": (5, lambda t, b, x: comparison.is_negative(t, x, 33)),
+    "table": (
+        2,
+        lambda t, b, x: (
+            tables.offer_table(t, x, 48) if t.link.is_first else tables.look_up(t, x[:, 0], 4, 48)
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("rows", [0, 1, 5])
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_an_operation_takes_few_exchanges_on_empty_and_strided_arrays_too(pair, name, rows):
+    exchanges, operation = OPERATIONS[name]
+    draw = np.random.default_rng(rows)
+    bits = (draw.random((2, 4, 2 * rows)) < 0.5).swapaxes(1, 2)[:, ::2]
+    words = draw.integers(0, 60, (2, 4, 2 * rows), np.uint64).swapaxes(1, 2)[:, ::2] << 3
+    words >>= np.uint64(3 if name in ("multiply", "table") else 0)
+    strided = np.repeat(words, 2, axis=2)[:, :, ::2]
+
+    def secrets(bits, words):
+        first, second = pair.run(operation, bits, words)
+        assert len(first) == rows
+        assert [len(sizes) for sizes in pair.sizes()] == [exchanges] * 2
+        return first ^ second if first.dtype == bool else (first + second) % 2**48
+
+    assert np.array_equal(secrets(bits, strided), secrets(bits.copy(), words.copy()))

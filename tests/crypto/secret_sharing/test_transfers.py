@@ -9,6 +9,18 @@ from sharing_pair import Pair, at_both, links
 from hetero_crypto.numbers import Malformed
 from hetero_crypto.secret_sharing import extension
 from hetero_crypto.secret_sharing.base_transfers import run_base_transfers
+from hetero_crypto.secret_sharing.pads import Batch, hash_keys
+
+
+def exchange_pads(transfers, choices, offers, words):
+    """Return the pads that we chose, and those that the other party has if it chose 0 or 1."""
+    taken = transfers.take(choices, offers)
+    flips, _ = transfers.exchange(taken)
+    return (
+        hash_keys(taken.choosing, False, words),
+        hash_keys(taken.offering, flips, words),
+        hash_keys(taken.offering, ~flips, words),
+    )
 
 
 def test_base_transfers_give_the_chosen_key_and_not_the_other():
@@ -56,30 +68,52 @@ def test_each_choice_gives_its_pad_and_no_pad_comes_twice():
     every_word = []
     for *counts, words in [(1, 0, 1), (0, 0, 2), (13, 70_000, 1), (32_754, 9, 3), (1, 1, 40)]:
         choices = [draw.random(count) < 0.5 for count in counts]
-        pads = pair.run(lambda t, *rest: t.exchange(*rest), choices, counts[::-1], [words] * 2)
-        for chooser, offerer, choice in zip(pads, pads[::-1], choices, strict=True):
-            expected = np.where(choice[:, None], offerer.if_one, offerer.if_zero)
-            assert np.array_equal(chooser.chosen, expected)
-            assert expected.shape == (len(choice), words)
-            differences = offerer.if_zero ^ offerer.if_one  # all equal, if keys were not hashed
-            every_word += [offerer.if_zero.ravel(), offerer.if_one.ravel(), differences.ravel()]
+        pads = pair.run(exchange_pads, choices, counts[::-1], [words] * 2)
+        for (chosen, _, _), (_, if_zero, if_one), choice in zip(
+            pads, pads[::-1], choices, strict=True
+        ):
+            assert np.array_equal(chosen, np.where(choice[:, None], if_one, if_zero))
+            assert chosen.shape == (len(choice), words)
+            differences = if_zero ^ if_one  # all equal, if keys were not hashed
+            every_word += [if_zero.ravel(), if_one.ravel(), differences.ravel()]
     words = np.concatenate(every_word)
     assert len(np.unique(words)) == len(words)
 
 
 def test_equal_keys_in_two_transfers_give_other_pads():
-    hash_ = Pair().transfers[0]._choosing_hash
-    keys = np.zeros((1, 3, 2), np.uint64)
-    pads = np.concatenate([hash_.pads(keys, 4), hash_.pads(keys, 4)])
+    keys = np.zeros((3, 2), np.uint64)
+    batches = [Batch(keys, keys[0], first, bytes(16)) for first in (0, 3)]
+    pads = np.concatenate([hash_keys(batch, False, 4) for batch in batches])
     assert len(np.unique(pads)) == pads.size
+
+
+def test_transfers_are_numbered_on_from_one_operation_to_the_next():
+    transfers = Pair().transfers[0]
+    taken = [transfers.take(np.zeros(5, bool), 7) for _ in range(3)]
+    assert [each.choosing.first for each in taken] == [0, 5, 10]
+    assert [each.offering.first for each in taken] == [0, 7, 14]
+    assert taken[0].choosing.hash_key != taken[0].offering.hash_key
+
+
+def test_small_operations_take_one_exchange_each_and_few_transfers_are_wasted():
+    pair = Pair()
+
+    def party(transfers):
+        for _ in range(60):
+            exchange_pads(transfers, np.ones(700, bool), 700, 1)
+
+    pair.run(party)
+    for sizes in pair.sizes():
+        assert len(sizes) == 60
+        assert sum(sizes) < 2 * 4 * 60 * 700
 
 
 @pytest.mark.parametrize("choice", [False, True])
 def test_a_transfer_costs_four_bytes_that_look_random_whatever_is_chosen(choice):
     pair = Pair()
     count = 1 << 16
-    pair.run(lambda transfers: transfers.exchange(np.full(count, choice), count, 1))
-    [message] = pair.links[0].sent
+    pair.run(exchange_pads, [np.full(count, choice)] * 2, [count] * 2, [1] * 2)
+    _, message = pair.links[0].sent  # the flips, and corrections for as many transfers again
     bits = np.unpackbits(np.frombuffer(message, np.uint8)).reshape(32, count)
     assert np.abs(bits.mean(axis=1) - 0.5).max() < 0.015  # over seven standard deviations
 
@@ -97,6 +131,6 @@ def test_transfers_are_not_used_after_an_exchange_has_failed():
     pair = Pair()
     pair.links[1]._outbox.put(b"too long")
     with pytest.raises(AssertionError):
-        pair.transfers[0].exchange(np.zeros(1, bool), 0, 1)
+        exchange_pads(pair.transfers[0], np.zeros(1, bool), 0, 1)
     with pytest.raises(RuntimeError, match="out of step"):
-        pair.transfers[0].exchange(np.zeros(1, bool), 0, 1)
+        exchange_pads(pair.transfers[0], np.zeros(1, bool), 0, 1)
