@@ -23,6 +23,7 @@ import rematch
 import scale
 import scoring
 import table
+import transfers
 from workloads import DATA, SCRATCH, available
 
 import kernel
@@ -43,6 +44,7 @@ PARTS: dict[str, Callable[[], object]] = {
     "links": protocols.links,
     "long": ours.long_run,
     "matching": matching.run,
+    "transfers": transfers.run,
     "rematch": rematch.run,
     "plain": plain.run,
     "scoring": scoring.run,

@@ -11,6 +11,7 @@ that it chooses, without showing which. From the bottom up:
 - `base_transfers` makes 128 transfers each way, on an elliptic curve.
 - `extension` turns those into any number, with AES alone. `transfers` is its interface.
 - `pads` hashes the transfers' keys, and masks messages with the results.
+- `backends` runs those two in NumPy, or in C++ through `kernel`.
 - `arithmetic` multiplies and rescales shared numbers.
 - `tables` looks up one party's table at the other's index, and `comparison` is built on that.
 

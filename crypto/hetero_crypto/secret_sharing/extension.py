@@ -16,8 +16,9 @@ missing streams hide those differences.
 """
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import blake2b
+from typing import Protocol
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -42,6 +43,19 @@ def correction_bytes(transfers: int) -> int:
     return (_GROUPS - 1) * transfers // 8
 
 
+class Streams(Protocol):
+    """One party's streams for one way, from seeds that are [group, place in the group, byte]."""
+
+    def choose(self, choices: Bits, keys: Words) -> Bytes:
+        """Fill in more bits u and keys t, [transfer, 2], and return the offerer's correction.
+
+        A correction is [step, group from the second, byte], flattened.
+        """
+
+    def offer(self, delta: Words, correction: Bytes, keys: Words) -> None:
+        """Fill in q, [transfer, 2], for as many transfers as the chooser has made."""
+
+
 class Chooser:
     """The end of the extension that gets a bit and one key for each transfer.
 
@@ -49,25 +63,24 @@ class Chooser:
         setup: The message from which the offerer learns all but one seed of each group.
     """
 
-    def __init__(self, offered: Sequence[tuple[bytes, bytes]]) -> None:
+    def __init__(
+        self, offered: Sequence[tuple[bytes, bytes]], streams: Callable[[Bytes], Streams]
+    ) -> None:
         """`offered` has both keys of each base transfer, in which the offerer has chosen."""
-        sealed = np.empty(_SEALED_SHAPE, np.uint8)
-        self._streams = []
-        for group in range(_GROUPS):
-            seeds = [secrets.token_bytes(KEY_BYTES) for _ in range(_SEEDS)]
-            self._streams.append([_Stream(seed) for seed in seeds])
-            # The base choice c opens the seeds whose bit is not c. Four choices open all but one.
-            for number, bit in np.ndindex(_SEEDS, _GROUP_BITS):
-                key = offered[group * _GROUP_BITS + bit][1 - (number >> bit & 1)]
-                sealed[group, number, bit] = _seal(key, number, seeds[number])
-        self.setup = sealed.ravel()
+        random_bytes = secrets.token_bytes(_GROUPS * _SEEDS * KEY_BYTES)
+        seeds = np.frombuffer(random_bytes, np.uint8).reshape(_GROUPS, _SEEDS, KEY_BYTES)
+        # The base choice c opens the seeds whose bit is not c. Four choices open all but one.
+        pads = b"".join(
+            _seed_pad(offered[group * _GROUP_BITS + bit][1 - (number >> bit & 1)], number)
+            for group, number, bit in np.ndindex(_GROUPS, _SEEDS, _GROUP_BITS)
+        )
+        sealed = np.frombuffer(pads, np.uint8).reshape(_SEALED_SHAPE) ^ seeds[:, :, None]
+        self.setup: Bytes = sealed.ravel()
+        self._streams = streams(seeds)
 
     def extend(self, choices: Bits, keys: Words) -> Bytes:
-        """Fill in more bits u and keys t, [transfer, 2], and return the offerer's correction."""
-        totals, bit_sums = _sum_streams(self._streams, len(keys))
-        choices[:] = np.unpackbits(totals[0], bitorder="little")
-        keys[:] = _transpose(bit_sums)
-        return (totals[1:] ^ totals[0]).ravel()
+        """Make more transfers, as `Streams.choose` says."""
+        return self._streams.choose(choices, keys)
 
 
 class Offerer:
@@ -77,29 +90,51 @@ class Offerer:
         delta: Δ, as two words.
     """
 
-    def __init__(self, choices: Bits, chosen: Sequence[bytes], setup: Bytes) -> None:
+    def __init__(
+        self,
+        choices: Bits,
+        chosen: Sequence[bytes],
+        setup: Bytes,
+        streams: Callable[[Bytes], Streams],
+    ) -> None:
         """`choices` and `chosen` are from the base transfers. The choices become Δ."""
         self.delta: Words = np.packbits(choices, bitorder="little").view("<u8")
-        by_group = choices.reshape(_GROUPS, _GROUP_BITS)
-        self._delta_masks = by_group.astype(np.uint8)[:, :, None] * np.uint8(0xFF)
         sealed = setup.reshape(_SEALED_SHAPE)
-        self._streams = []
-        for group, bits in enumerate(by_group):
+        # In order of x XOR Δ. The first is the missing one, and enters no sum that we use.
+        seeds = np.zeros((_GROUPS, _SEEDS, KEY_BYTES), np.uint8)
+        for group, bits in enumerate(choices.reshape(_GROUPS, _GROUP_BITS)):
             missing = int(np.packbits(bits, bitorder="little")[0])
-            # In order of x XOR Δ. The first is the missing one, and enters no sum that we use.
-            streams = [_Stream(bytes(KEY_BYTES))]
             for difference in range(1, _SEEDS):
                 number = missing ^ difference
                 bit = difference.bit_length() - 1
-                key = chosen[group * _GROUP_BITS + bit]
-                seed = _seal(key, number, sealed[group, number, bit].tobytes())
-                streams.append(_Stream(seed.tobytes()))
-            self._streams.append(streams)
+                pad = _seed_pad(chosen[group * _GROUP_BITS + bit], number)
+                seeds[group, difference] = sealed[group, number, bit] ^ np.frombuffer(pad, np.uint8)
+        self._streams = streams(seeds)
 
     def extend(self, correction: Bytes, keys: Words) -> None:
-        """Fill in q, [transfer, 2], for as many transfers as the chooser has made."""
+        """Make more transfers, as `Streams.offer` says."""
+        self._streams.offer(self.delta, correction, keys)
+
+
+class NumpyStreams:
+    """The `Streams` in NumPy. It is the kernel's oracle."""
+
+    def __init__(self, seeds: Bytes) -> None:
+        self._streams = [[_Stream(seed.tobytes()) for seed in group] for group in seeds]
+
+    def choose(self, choices: Bits, keys: Words) -> Bytes:
+        totals, bit_sums = _sum_streams(self._streams, len(keys))
+        choices[:] = np.unpackbits(totals[0], bitorder="little")
+        keys[:] = _transpose(bit_sums)
+        differences = (totals[1:] ^ totals[0]).reshape(_GROUPS - 1, -1, STEP // 8)
+        return differences.swapaxes(0, 1).ravel()
+
+    def offer(self, delta: Words, correction: Bytes, keys: Words) -> None:
         _, bit_sums = _sum_streams(self._streams, len(keys))
-        bit_sums[1:] ^= correction.reshape(_GROUPS - 1, 1, -1) & self._delta_masks[1:]
+        differences = correction.reshape(-1, _GROUPS - 1, STEP // 8).swapaxes(0, 1)
+        delta_bits = np.unpackbits(delta.view(np.uint8), bitorder="little")
+        by_group = delta_bits.reshape(_GROUPS, _GROUP_BITS, 1)
+        bit_sums[1:] ^= differences.reshape(_GROUPS - 1, 1, -1) * by_group[1:]
         keys[:] = _transpose(bit_sums)
 
 
@@ -114,10 +149,9 @@ class _Stream:
         return np.frombuffer(self._cipher.update(zeros), np.uint8)
 
 
-def _seal(key: bytes, number: int, seed: bytes) -> Bytes:
-    """Encrypt the seed with this number under a base transfer's key, or decrypt it."""
-    pad = blake2b(bytes([number]), key=key, digest_size=KEY_BYTES).digest()
-    return np.frombuffer(seed, np.uint8) ^ np.frombuffer(pad, np.uint8)
+def _seed_pad(key: bytes, number: int) -> bytes:
+    """Return what encrypts the seed with this number under a base transfer's key."""
+    return blake2b(bytes([number]), key=key, digest_size=KEY_BYTES).digest()
 
 
 def _sum_streams(streams: Sequence[Sequence[_Stream]], transfers: int) -> tuple[Bytes, Bytes]:

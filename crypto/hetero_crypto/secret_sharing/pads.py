@@ -9,6 +9,7 @@ it matters only modulo 2^(width - i), and no more of it is sent. A table has one
 bit of its index, in the order [bit, row].
 """
 
+import functools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -35,6 +36,7 @@ class Batch:
     hash_key: bytes
 
 
+@functools.cache
 def masked_bytes(terms: int, width: int) -> int:
     """Return how many bytes one value takes in all terms of a product."""
     return sum(byte_count(width - term) for term in range(terms))

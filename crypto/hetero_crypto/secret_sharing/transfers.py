@@ -16,10 +16,10 @@ from typing import NoReturn
 import numpy as np
 
 from hetero_crypto.numbers import Bytes
-from hetero_crypto.secret_sharing import extension
+from hetero_crypto.secret_sharing import backends, extension
 from hetero_crypto.secret_sharing.base_transfers import KEY_BYTES, run_base_transfers
 from hetero_crypto.secret_sharing.link import Bits, Link, Words, byte_count
-from hetero_crypto.secret_sharing.pads import Batch, NumpyPads
+from hetero_crypto.secret_sharing.pads import Batch
 
 _MIN_SPARE = 1 << 12
 _MAX_SPARE = 1 << 19
@@ -53,16 +53,17 @@ class Transfers:
     def __init__(self, link: Link) -> None:
         """Set up with the other party, from new base transfers. This takes three exchanges."""
         self.link = link
-        self.pads = NumpyPads()
+        backend = backends.chosen()
+        self.pads = backend.pads
         self._is_broken = False
         base = run_base_transfers(link)
-        self._chooser = extension.Chooser(base.offered)
+        self._chooser = extension.Chooser(base.offered, backend.streams)
         # Each way has a hash of its own, which is named by the point that its chooser sent.
         self._choosing = _Supply(base.our_point, delta=np.zeros(2, np.uint64))
         correction = self._chooser.extend(*self._choosing.append(_MIN_SPARE))
         outgoing = np.concatenate([self._chooser.setup, correction])
         setup, correction = np.split(link.swap(outgoing, len(outgoing)), [extension.SETUP_BYTES])
-        self._offerer = extension.Offerer(base.choices, base.chosen, setup)
+        self._offerer = extension.Offerer(base.choices, base.chosen, setup, backend.streams)
         self._offering = _Supply(base.their_point, self._offerer.delta)
         _, keys = self._offering.append(_MIN_SPARE)
         self._offerer.extend(correction, keys)

@@ -4,12 +4,18 @@ import numpy as np
 import pytest
 from sharing_pair import Pair, share, signed, within
 
-from hetero_crypto.secret_sharing import arithmetic, comparison, pads, tables
+from hetero_crypto.secret_sharing import arithmetic, backends, comparison, pads, tables
 
 
-@pytest.fixture(scope="module")
-def pair():
-    return Pair()
+@pytest.fixture(scope="module", params=[False, True], ids=["fastest", "beside numpy"])
+def pair(request):
+    order = [
+        backends.chosen(),
+        backends.available()["numpy"] if request.param else backends.chosen(),
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(backends, "chosen", order.pop)
+        return Pair()
 
 
 def wrapped(integers, width):

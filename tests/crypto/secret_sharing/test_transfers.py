@@ -46,19 +46,16 @@ def test_the_transposition_is_numpys():
     assert np.array_equal(extension._transpose(rows).view(np.uint8), expected)
 
 
-def test_the_offerer_can_open_all_seeds_of_a_group_but_one(monkeypatch):
-    seeds = []
-    monkeypatch.setattr(extension, "_Stream", seeds.append)
+def test_the_offerer_can_open_all_seeds_of_a_group_but_one():
+    drawn = []
     ours, theirs = at_both(run_base_transfers, links())
-    sealed = extension.Chooser(ours.offered).setup.reshape(32, 16, 4, 16)
-    for group in range(32):
-        opened = {
-            extension._seal(
-                theirs.chosen[4 * group + bit], number, sealed[group, number, bit].tobytes()
-            ).tobytes()
-            for number, bit in np.ndindex(16, 4)
-        }
-        missing = [number for number in range(16) if seeds[16 * group + number] not in opened]
+    sealed = extension.Chooser(ours.offered, drawn.append).setup.reshape(32, 16, 4, 16)
+    for group, seeds in enumerate(drawn[0]):
+        opened = set()
+        for number, bit in np.ndindex(16, 4):
+            pad = extension._seed_pad(theirs.chosen[4 * group + bit], number)
+            opened.add((sealed[group, number, bit] ^ np.frombuffer(pad, np.uint8)).tobytes())
+        missing = [number for number in range(16) if seeds[number].tobytes() not in opened]
         assert missing == [theirs.choices[4 * group : 4 * group + 4] @ [1, 2, 4, 8]]
 
 
