@@ -5,15 +5,15 @@ from hetero_crypto.secret_sharing.link import Bits, Words
 
 class Batch:
     def __init__(
-        self, wide: bool, hash_key: bytes, keys: Words, delta: Words, first: int, /
+        self, lanes: int, hash_key: bytes, keys: Words, delta: Words, first: int, /
     ) -> None: ...
 
-def supported(wide: bool, /) -> bool: ...
+def supported(lanes: int, /) -> bool: ...
 def choose(
-    wide: bool, seeds: Bytes, first: int, choices: Bits, keys: Words, correction: Bytes, /
+    lanes: int, seeds: Bytes, first: int, choices: Bits, keys: Words, correction: Bytes, /
 ) -> None: ...
 def offer(
-    wide: bool, seeds: Bytes, first: int, delta: Words, correction: Bytes, keys: Words, /
+    lanes: int, seeds: Bytes, first: int, delta: Words, correction: Bytes, keys: Words, /
 ) -> None: ...
 def mask_values(
     batch: Batch, values: Words, top_values: Words, terms: int, width: int, masked: Bytes, /

@@ -51,18 +51,39 @@ __attribute__((target("aes,vaes"))) void encrypt_in_pairs(const __m128i *keys, c
   }
 }
 
+__attribute__((target("aes,vaes,avx512f"))) void
+encrypt_in_fours(const __m128i *keys, const __m512i *in, __m512i *out, size_t blocks) {
+  __m512i wide_keys[kRounds + 1];
+  for (size_t round = 0; round <= kRounds; round++)
+    wide_keys[round] = _mm512_maskz_broadcast_i32x4(0xFFFF, keys[round]);
+  // The CPU overlaps these short chains of rounds by itself.
+  for (size_t i = 0; 4 * i < blocks; i += 2) {
+    __m512i first = _mm512_loadu_si512(in + i) ^ wide_keys[0];
+    __m512i second = _mm512_loadu_si512(in + i + 1) ^ wide_keys[0];
+#pragma GCC unroll 9
+    for (size_t round = 1; round < kRounds; round++) {
+      first = _mm512_aesenc_epi128(first, wide_keys[round]);
+      second = _mm512_aesenc_epi128(second, wide_keys[round]);
+    }
+    _mm512_storeu_si512(out + i, _mm512_aesenclast_epi128(first, wide_keys[kRounds]));
+    _mm512_storeu_si512(out + i + 1, _mm512_aesenclast_epi128(second, wide_keys[kRounds]));
+  }
+}
+
 } // namespace
 
-void Aes::set_key(const uint8_t *key, bool wide) {
+void Aes::set_key(const uint8_t *key, size_t lanes) {
   auto *keys = reinterpret_cast<__m128i *>(round_keys_);
   keys[0] = _mm_loadu_si128(reinterpret_cast<const __m128i *>(key));
   expand<1>(keys);
-  wide_ = wide;
+  lanes_ = lanes;
 }
 
 void Aes::encrypt(const void *in, void *out, size_t blocks) const {
   const auto *keys = reinterpret_cast<const __m128i *>(round_keys_);
-  if (wide_)
+  if (lanes_ == 4)
+    encrypt_in_fours(keys, static_cast<const __m512i *>(in), static_cast<__m512i *>(out), blocks);
+  else if (lanes_ == 2)
     encrypt_in_pairs(keys, static_cast<const __m256i *>(in), static_cast<__m256i *>(out), blocks);
   else
     encrypt_singly(keys, static_cast<const __m128i *>(in), static_cast<__m128i *>(out), blocks);

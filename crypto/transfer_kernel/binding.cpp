@@ -30,13 +30,16 @@ bool has_vaes() {
   return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && ecx & bit_VAES;
 }
 
-bool supported(bool wide) {
+bool supported(size_t lanes) {
   static const bool vaes = has_vaes(); // asked once, as it is slow in a virtual machine
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-         __builtin_cpu_supports("aes") && (vaes || !wide);
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+      !__builtin_cpu_supports("aes"))
+    return false;
+  return lanes == 1 || (lanes == 2 && vaes) ||
+         (lanes == 4 && vaes && __builtin_cpu_supports("avx512f"));
 }
 
-void check_cpu(bool wide) { require(supported(wide), "this CPU lacks these instructions"); }
+void check_cpu(size_t lanes) { require(supported(lanes), "this CPU lacks these instructions"); }
 
 template <class Checked> void check(const Checked &array, std::initializer_list<size_t> shape) {
   size_t axis = 0;
@@ -47,29 +50,29 @@ template <class Checked> void check(const Checked &array, std::initializer_list<
 const Bit *bits_of(const BitsIn &bits) { return reinterpret_cast<const Bit *>(bits.data()); }
 
 // Checks what both ends of the extension have.
-Streams checked_streams(bool wide, const BytesIn<3> &seeds, uint64_t first, size_t count,
+Streams checked_streams(size_t lanes, const BytesIn<3> &seeds, uint64_t first, size_t count,
                         size_t correction_bytes) {
-  check_cpu(wide);
+  check_cpu(lanes);
   check(seeds, {kGroups, kSeeds, kBlockBytes});
   require(first % kStep == 0 && count % kStep == 0, "transfers are made in whole steps");
   require(correction_bytes == (kGroups - 1) * count / 8, "wrong shape");
-  return {seeds.data(), first, wide};
+  return {seeds.data(), first, lanes};
 }
 
-void choose(bool wide, const BytesIn<3> &seeds, uint64_t first, const Array<bool, 1> &choices,
+void choose(size_t lanes, const BytesIn<3> &seeds, uint64_t first, const Array<bool, 1> &choices,
             const Array<uint64_t, 2> &keys, const Array<uint8_t, 1> &correction) {
   const size_t count = choices.shape(0);
   check(keys, {count, 2});
-  extend_choosing(checked_streams(wide, seeds, first, count, correction.size()), count,
+  extend_choosing(checked_streams(lanes, seeds, first, count, correction.size()), count,
                   reinterpret_cast<Bit *>(choices.data()), keys.data(), correction.data());
 }
 
-void offer(bool wide, const BytesIn<3> &seeds, uint64_t first, const WordsIn<1> &delta,
+void offer(size_t lanes, const BytesIn<3> &seeds, uint64_t first, const WordsIn<1> &delta,
            const BytesIn<1> &correction, const Array<uint64_t, 2> &keys) {
   const size_t count = keys.shape(0);
   check(keys, {count, 2});
   check(delta, {2});
-  extend_offering(checked_streams(wide, seeds, first, count, correction.size()), count,
+  extend_offering(checked_streams(lanes, seeds, first, count, correction.size()), count,
                   delta.data(), correction.data(), keys.data());
 }
 
@@ -77,14 +80,14 @@ void offer(bool wide, const BytesIn<3> &seeds, uint64_t first, const WordsIn<1> 
 struct HeldBatch : Batch {
   WordsIn<2> held;
 
-  HeldBatch(bool wide, const nb::bytes &hash_key, const WordsIn<2> &all_keys,
+  HeldBatch(size_t lanes, const nb::bytes &hash_key, const WordsIn<2> &all_keys,
             const WordsIn<1> &delta_words, uint64_t first_number)
       : held(all_keys) {
-    check_cpu(wide);
+    check_cpu(lanes);
     require(hash_key.size() == kBlockBytes, "wrong length of key");
     check(held, {held.shape(0), 2});
     check(delta_words, {2});
-    permutation.set_key(reinterpret_cast<const uint8_t *>(hash_key.c_str()), wide);
+    permutation.set_key(reinterpret_cast<const uint8_t *>(hash_key.c_str()), lanes);
     keys = held.data();
     count = held.shape(0);
     delta[0] = delta_words.data()[0];
@@ -131,7 +134,7 @@ void checked_sum_pads(const HeldBatch &batch, const BitsIn &flips, size_t terms,
 
 void checked_add_masked(const BytesIn<1> &masked, const BitsIn &bits, size_t terms, size_t width,
                         const Array<uint64_t, 2> &total) {
-  check_cpu(false);
+  check_cpu(1);
   const Product product = checked_product(total, terms, width, bits.shape(0));
   check(masked, {masked_bytes(product)});
   add_masked(product, masked.data(), bits_of(bits), total.data());
@@ -146,7 +149,7 @@ void checked_pack_tables(const WordsIn<2> &tables, const WordsIn<1> &shares, siz
                          const Array<uint8_t, 2> &packed) {
   const size_t rows = tables.shape(0);
   const size_t entries = tables.shape(1);
-  check_cpu(false);
+  check_cpu(1);
   require(1 <= width && width <= 64, "wrong width");
   check(shares, {rows});
   check(packed, {rows, entries * byte_count(width)});
@@ -174,7 +177,7 @@ NB_MODULE(_transfers, module) {
   const auto in = nb::arg();              // an array that is not contiguous is copied
   const auto out = nb::arg().noconvert(); // a copy would lose the result
   nb::class_<HeldBatch>(module, "Batch")
-      .def(nb::init<bool, const nb::bytes &, const WordsIn<2> &, const WordsIn<1> &, uint64_t>());
+      .def(nb::init<size_t, const nb::bytes &, const WordsIn<2> &, const WordsIn<1> &, uint64_t>());
   module.def("supported", supported);
   module.def("choose", choose, in, in, in, out, out, out, WithoutGil());
   module.def("offer", offer, in, in, in, in, in, out, WithoutGil());

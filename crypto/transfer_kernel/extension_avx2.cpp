@@ -10,7 +10,7 @@ namespace {
 constexpr size_t kKeyBits = kGroups * kGroupBits;
 constexpr size_t kVectors = kStep / 256; // so many hold one bit for each transfer of a step
 
-struct Row {
+struct alignas(64) Row {
   __m256i vectors[kVectors];
 };
 
@@ -55,12 +55,12 @@ struct Sums {
   explicit Sums(const Streams &streams) {
     for (size_t seed = 0; seed < kGroups * kSeeds; seed++)
       ciphers[seed / kSeeds][seed % kSeeds].set_key(streams.seeds + seed * kBlockBytes,
-                                                    streams.wide);
+                                                    streams.lanes);
   }
 
   // Sums the step that begins with the transfer `first`.
   void compute(uint64_t first) {
-    alignas(32) uint64_t counters[kBlocksAtOnce][2] = {};
+    alignas(64) uint64_t counters[kBlocksAtOnce][2] = {};
     for (size_t block = 0; block < kBlocksAtOnce; block++)
       counters[block][1] = __builtin_bswap64(first / (8 * kBlockBytes) + block);
     for (size_t group = 0; group < kGroups; group++) {

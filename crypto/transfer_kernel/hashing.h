@@ -13,16 +13,16 @@ constexpr size_t kPieceBlocks = 256; // work is cut into pieces of about this si
 // Room for blocks, and for those that `Aes::encrypt` takes beyond them.
 class Blocks {
 public:
-  explicit Blocks(size_t count) : pairs_((count + kBlocksAtOnce) / 2 + 1) {}
-  __m128i *singles() { return reinterpret_cast<__m128i *>(pairs_.data()); }
-  __m256i *pairs() { return reinterpret_cast<__m256i *>(pairs_.data()); }
-  const uint64_t *words() const { return reinterpret_cast<const uint64_t *>(pairs_.data()); }
+  explicit Blocks(size_t count) : lines_((count + kBlocksAtOnce) / 4 + 1) {}
+  __m128i *singles() { return reinterpret_cast<__m128i *>(lines_.data()); }
+  __m256i *pairs() { return reinterpret_cast<__m256i *>(lines_.data()); }
+  const uint64_t *words() const { return reinterpret_cast<const uint64_t *>(lines_.data()); }
 
 private:
-  struct alignas(32) Pair {
-    uint64_t words[4];
+  struct alignas(64) Line { // of the cache
+    uint64_t words[8];
   };
-  std::vector<Pair> pairs_;
+  std::vector<Line> lines_;
 };
 
 inline size_t smaller(size_t a, size_t b) { return a < b ? a : b; }

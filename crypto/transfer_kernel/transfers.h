@@ -16,23 +16,23 @@ constexpr size_t kGroups = 32;
 constexpr size_t kSeeds = 1 << kGroupBits;                // in a group
 constexpr size_t kStep = 8 * kBlockBytes * kBlocksAtOnce; // transfers are made in multiples of this
 
-// AES-128 under one key. With `wide`, it runs on VAES, which takes two blocks in an instruction.
+// AES-128 under one key. `lanes` is the number of blocks in an instruction: 1, or with VAES 2 or 4.
 class Aes {
 public:
-  void set_key(const uint8_t *key, bool wide);
-  // Encrypts `blocks`, rounded up to a multiple of kBlocksAtOnce. `out` may be `in`.
+  void set_key(const uint8_t *key, size_t lanes);
+  // Encrypts `blocks`, and may go on to a multiple of kBlocksAtOnce. `out` may be `in`.
   void encrypt(const void *in, void *out, size_t blocks) const;
 
 private:
   alignas(16) uint8_t round_keys_[11][kBlockBytes];
-  bool wide_;
+  size_t lanes_;
 };
 
 // The streams of the extension, from the bit for the transfer `first` on.
 struct Streams {
   const uint8_t *seeds; // [group, place in the group, byte]
   uint64_t first;
-  bool wide;
+  size_t lanes;
 };
 
 void extend_choosing(const Streams &streams, size_t count, Bit *choices, uint64_t *keys,

@@ -96,11 +96,12 @@ def multiply(
     # it offers our values if our own top bit is set, and their negatives if not.
     top_bits = cleared[:, None] >> np.uint64(factor_width - 1)
     signed_share = cleared[:, None] - (top_bits << np.uint64(factor_width - 1)) * np.uint64(2)
-    top_values = shares * (2 * top_bits - np.uint64(1))
+    top_values = np.multiply(shares, 2 * top_bits - np.uint64(1))
     by_our_bits, by_their_bits = _cross_terms(
         transfers, bits.ravel(), shares, top_values, factor_width, width
     )
-    products: Words = (signed_share - np.uint64(offset)) * shares + by_our_bits + by_their_bits
+    own_part = np.multiply(signed_share - np.uint64(offset), shares)
+    products: Words = own_part + by_our_bits + by_their_bits
     return products
 
 

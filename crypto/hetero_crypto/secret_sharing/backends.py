@@ -1,7 +1,9 @@
 """Chooses what computes this party's transfers. All give the same bytes, so the parties may differ.
 
-vaes, aesni    the C++ transfer kernel, with two blocks of AES in an instruction, or one
-numpy          NumPy and OpenSSL, on any machine, and where Paillier's back end is `gmp`
+The kernel takes four blocks of AES in an instruction, or two, or one:
+
+    vaes512, vaes256, aesni    the C++ transfer kernel
+    numpy                      NumPy and OpenSSL, on any machine, and where `gmp` was asked for
 """
 
 import functools
@@ -40,9 +42,11 @@ def available() -> dict[str, Backend]:
         from hetero_crypto import _transfers
         from hetero_crypto.secret_sharing.kernel import KernelPads, KernelStreams
 
-        for name, wide in (("vaes", True), ("aesni", False)):
-            if _transfers.supported(wide):
-                found[name] = Backend(functools.partial(KernelStreams, wide=wide), KernelPads(wide))
+        for name, lanes in (("vaes512", 4), ("vaes256", 2), ("aesni", 1)):
+            if _transfers.supported(lanes):
+                found[name] = Backend(
+                    functools.partial(KernelStreams, lanes=lanes), KernelPads(lanes)
+                )
     return {**found, "numpy": Backend(NumpyStreams, NumpyPads())}
 
 

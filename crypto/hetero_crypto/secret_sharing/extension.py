@@ -126,7 +126,7 @@ class NumpyStreams:
         totals, bit_sums = _sum_streams(self._streams, len(keys))
         choices[:] = np.unpackbits(totals[0], bitorder="little")
         keys[:] = _transpose(bit_sums)
-        differences = (totals[1:] ^ totals[0]).reshape(_GROUPS - 1, -1, STEP // 8)
+        differences: Bytes = (totals[1:] ^ totals[0]).reshape(_GROUPS - 1, -1, STEP // 8)
         return differences.swapaxes(0, 1).ravel()
 
     def offer(self, delta: Words, correction: Bytes, keys: Words) -> None:

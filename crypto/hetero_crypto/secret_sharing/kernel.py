@@ -1,6 +1,7 @@
 """The extension's streams and the pads, on the C++ transfer kernel. Both parties may use this.
 
-Each class gives the bytes of the NumPy class that it replaces. `wide` is whether AES runs on VAES.
+Each class gives the bytes of the NumPy class that it replaces.
+`lanes` is the number of blocks of AES in an instruction.
 """
 
 import numpy as np
@@ -15,27 +16,27 @@ from hetero_crypto.secret_sharing.pads import Batch, masked_bytes
 class KernelStreams:
     """Does what `extension.NumpyStreams` does."""
 
-    def __init__(self, seeds: Bytes, wide: bool) -> None:
+    def __init__(self, seeds: Bytes, lanes: int) -> None:
         self._seeds = seeds
-        self._wide = wide
+        self._lanes = lanes
         self._made = 0
 
     def choose(self, choices: Bits, keys: Words) -> Bytes:
         correction = np.empty(correction_bytes(len(keys)), np.uint8)
-        _transfers.choose(self._wide, self._seeds, self._made, choices, keys, correction)
+        _transfers.choose(self._lanes, self._seeds, self._made, choices, keys, correction)
         self._made += len(keys)
         return correction
 
     def offer(self, delta: Words, correction: Bytes, keys: Words) -> None:
-        _transfers.offer(self._wide, self._seeds, self._made, delta, correction, keys)
+        _transfers.offer(self._lanes, self._seeds, self._made, delta, correction, keys)
         self._made += len(keys)
 
 
 class KernelPads:
     """Does what `pads.NumpyPads` does."""
 
-    def __init__(self, wide: bool) -> None:
-        self._wide = wide
+    def __init__(self, lanes: int) -> None:
+        self._lanes = lanes
 
     def mask_values(
         self, batch: Batch, values: Words, top_values: Words, terms: int, width: int
@@ -72,4 +73,4 @@ class KernelPads:
         return entries
 
     def _load(self, batch: Batch) -> _transfers.Batch:
-        return _transfers.Batch(self._wide, batch.hash_key, batch.keys, batch.delta, batch.first)
+        return _transfers.Batch(self._lanes, batch.hash_key, batch.keys, batch.delta, batch.first)

@@ -9,7 +9,7 @@ from hetero_crypto.secret_sharing.pads import Batch
 NUMPY = backends.available()["numpy"]
 
 
-@pytest.fixture(params=["vaes", "aesni"])
+@pytest.fixture(params=["vaes512", "vaes256", "aesni"])
 def kernel(request):
     if request.param not in backends.available():
         pytest.skip("this machine cannot run it")
