@@ -1,4 +1,4 @@
-"""Two parties compute on numbers that neither of them knows. No training protocol uses this yet.
+"""Two parties compute on numbers that neither of them knows. The sealed protocol builds on this.
 
 A *secret share* is one of two numbers that add up to a secret modulo 2^width, or one of two bits
 whose XOR is a secret bit. Each party holds one, which alone is uniform. Both parties must follow
@@ -14,6 +14,7 @@ that it chooses, without showing which. From the bottom up:
 - `backends` runs those two in NumPy, or in C++ through `kernel`.
 - `arithmetic` multiplies and rescales shared numbers.
 - `tables` looks up one party's table at the other's index, and `comparison` is built on that.
+- `clamping` and `division` are built on comparison. `dither` keeps rounding free of bias.
 
 Both parties run the same functions, in the same order and on arrays of the same shapes. How much
 they send depends only on those shapes. All randomness is drawn here, and cannot be passed in. The
