@@ -236,8 +236,9 @@ class Params(ColumnRules):
     )
     protocol: ProtocolName = Field(
         DEFAULT_PROTOCOL,
-        description="How the hosts' sums are encrypted. Both give the same model. lattice is far "
-        "faster on most tables, and each host has to allow it.",
+        description="How the parties train together. paillier and lattice show the guest sums of "
+        "gradients, and give the same model; lattice is far faster. sealed shows nobody a sum, and "
+        "takes one host. A host has to allow any but the default.",
     )
     hide_partitions: bool = Field(
         False,
@@ -251,8 +252,8 @@ class Params(ColumnRules):
         ge=512,
         le=4096,
         multiple_of=256,
-        description="The length of the Paillier key that encrypts the gradients. The lattice "
-        "protocol has no such key.",
+        description="The length of the Paillier key that encrypts the gradients. The other "
+        "protocols have no such key.",
     )
     insecure_key: bool = Field(
         False, description=f"Allow a key under {SECURE_KEY_BITS} bits, for tests only."

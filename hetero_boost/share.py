@@ -13,7 +13,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from hetero_boost.data.kinds import Kind
-from hetero_boost.records import Count, RandomId, Record
+from hetero_boost.records import Count, ExtendedRecord, RandomId, Record
+from hetero_boost.sealed_trees import HOST_SPLIT, SealedRound, count_splits
 
 _FLOAT32_LIMIT = 3.4028235e38
 
@@ -54,11 +55,25 @@ class Split(Record):
     categories: tuple[str, ...] = ()
 
 
-class Share(Record):
-    """One party's columns and splits. Splits are in order of round; a split's id is its place."""
+class Share(ExtendedRecord):
+    """One party's columns and splits. Splits are in order of round; a split's id is its place.
+
+    Attributes:
+        sealed: This party's half of each round of a sealed model. None under another protocol.
+        version_ends: At the host of a sealed model, how many rounds each finished version had.
+    """
+
+    later_fields = ("sealed", "version_ends")
 
     columns: list[Column]
     splits: list[Split]
+    sealed: list[SealedRound] | None = None
+    version_ends: tuple[Count, ...] = ()
+
+    @property
+    def sealed_rounds(self) -> list[SealedRound]:
+        """The sealed rounds. A model of another protocol has none."""
+        return self.sealed or []
 
     @model_validator(mode="after")
     def _splits_name_columns(self) -> Self:
@@ -69,7 +84,31 @@ class Share(Record):
     def first_rounds(self, rounds: int) -> "Share":
         """Return the share as it was after so many rounds. Its splits keep their ids."""
         splits = [split for split in self.splits if split.round < rounds]
-        return Share(columns=self.columns, splits=splits)
+        changes = {
+            "splits": splits,
+            "sealed": None if self.sealed is None else self.sealed[:rounds],
+            "version_ends": tuple(end for end in self.version_ends if end <= rounds),
+        }
+        return self.model_copy(update=changes)
+
+    def with_columns(self, columns: list[Column]) -> "Share":
+        """Return the same splits and rounds, with the columns as a new job has read them."""
+        return Share(
+            columns=columns, splits=self.splits, sealed=self.sealed, version_ends=self.version_ends
+        )
+
+    def with_own_lists(self) -> "Share":
+        """Return a copy that `append_round` may change, since no other share has its lists."""
+        sealed = None if self.sealed is None else list(self.sealed)
+        return self.model_copy(update={"splits": list(self.splits), "sealed": sealed})
+
+    def append_round(self, splits: Sequence[Split], sealed: SealedRound | None) -> None:
+        """Add a round's splits in place, and in a sealed model this party's half of the round."""
+        if (sealed is None) != (self.sealed is None):
+            raise ValueError("a model is sealed from its first round to its last")
+        self.splits.extend(splits)
+        if self.sealed is not None and sealed is not None:
+            self.sealed.append(sealed)
 
     def split_counts(self) -> dict[str, int]:
         """Count the splits on each column that is in use, by the column's name."""
@@ -85,6 +124,7 @@ class HostShare(Record):
     """What a host stores for one version of a model, or for one checkpoint.
 
     Attributes:
+        format: 2 for a sealed model, and else 1.
         rounds: How many rounds the model has, those of its parent included.
         id_columns: The host's own id columns in training.
         split_counts: The number of splits on each column, for the host's owner to read.
@@ -93,7 +133,7 @@ class HostShare(Record):
             The first release counted one round ahead.
     """
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     model_id: RandomId
     version_id: RandomId
     rounds: Count
@@ -103,30 +143,54 @@ class HostShare(Record):
     matched: tuple[str, ...] = ()
     paid_rounds: Count = 0
 
+    @model_validator(mode="after")
+    def _has_all_sealed_rounds(self) -> Self:
+        share = self.share
+        if self.format != stored_format(share):
+            raise ValueError("its format and its protocol disagree")
+        if share.sealed is not None:
+            splits = count_splits(share.sealed, HOST_SPLIT)
+            if (len(share.sealed), splits) != (self.rounds, len(share.splits)):
+                raise ValueError("its sealed rounds and its splits disagree")
+        return self
+
     def with_steps(self, steps: Sequence["CheckpointStep"]) -> "HostShare":
         """Return a checkpoint as it stands after these later steps of the same attempt."""
         if not steps:
             return self
-        splits = [*self.share.splits, *(split for step in steps for split in step.splits)]
-        share = Share(columns=self.share.columns, splits=splits)
+        fields = dict(self.share)
+        fields["splits"] = [*self.share.splits, *(split for step in steps for split in step.splits)]
+        if self.share.sealed is not None:
+            added = [step.sealed for step in steps if step.sealed is not None]
+            fields["sealed"] = [*self.share.sealed, *added]
+        share = Share(**fields)
         changes = {
             "rounds": steps[-1].rounds,
             "paid_rounds": steps[-1].paid_rounds,
             "share": share,
             "split_counts": share.split_counts(),
         }
-        return self.model_copy(update=changes)
+        return HostShare(**dict(self) | changes)
 
 
-class CheckpointStep(Record):
+def stored_format(share: Share) -> Literal[1, 2]:
+    """Return the format of a file that holds this share: the earliest one that can."""
+    return 1 if share.sealed is None else 2
+
+
+class CheckpointStep(ExtendedRecord):
     """What a host adds to its checkpoint between two rounds.
 
     Attributes:
         rounds: How many rounds the checkpoint has now.
         paid_rounds: As in `HostShare`.
         splits: Those that the host has won since the step before.
+        sealed: In a sealed model, the host's half of the round since then.
     """
+
+    later_fields = ("sealed",)
 
     rounds: Count
     paid_rounds: Count
     splits: list[Split]
+    sealed: SealedRound | None = None

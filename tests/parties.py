@@ -170,3 +170,8 @@ def warnings_of(call, *arguments, **options):
     with warnings.catch_warnings(record=True, action="always") as caught:
         call(*arguments, **options)
     return "\n".join(str(warning.message) for warning in caught)
+
+
+def one_host(X, **options):
+    """The guest's columns, and a federation whose only host has the rest."""
+    return X[["a", "b"]], Federation(one=shuffled(X.drop(columns=["a", "b"])), **options)

@@ -32,8 +32,8 @@ class AddedRounds:
     params: Params
     start_round: int
     trees: Sequence[Tree]  # those that are kept
-    loss_before: float
-    loss_after: float
+    loss_before: float | None  # None where the protocol does not show it
+    loss_after: float | None
     y: Floats  # [matched row]
     weight: Floats  # [matched row]
     own_table: Table  # the guest's
@@ -58,6 +58,8 @@ def warn_if_nothing_learned(added: AddedRounds) -> None:
 
 def _scores_are_constant(added: AddedRounds) -> bool:
     if added.custom_gradients:  # they may minimise another loss than the one that is measured
+        return False
+    if added.loss_before is None or added.loss_after is None:
         return False
     least = _LEAST_CHANGE_IN_WARM_START if added.start_round else _LEAST_CHANGE
     return abs(added.loss_before - added.loss_after) < least * abs(added.loss_before)

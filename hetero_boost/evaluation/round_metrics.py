@@ -18,13 +18,13 @@ class RoundMetrics(Record):
     """How good the model is after one round. A checkpoint stores one for each round of its job.
 
     Attributes:
-        loss: The mean training loss.
+        loss: The mean training loss. A sealed job has it only if the host's policy shows it.
         validation: Empty if the job has no validation table.
         bands: The deciles of the training scores, against which drift is measured later.
         asked_to_stop: A callback asked to stop after this round.
     """
 
-    loss: float
+    loss: float | None
     train: Metrics
     validation: Metrics
     bands: list[Bands]

@@ -53,9 +53,11 @@ def _fit_alone(plan: Plan, joint: FitResult) -> FitResult:
     training, validation = plan.tables
     is_matched = np.isin(np.arange(validation.table.rows), joint.matches[VALIDATION].rows)
     tables = [training, validation.only(is_matched)]
+    # With no hosts, this protocol is boosting in the clear.
+    params = plan.params.model_copy(update={"protocol": DEFAULT_PROTOCOL})
     job = TrainingJob(
-        plan=replace(plan, tables=tables, parent=None, keeps_trees=False),
-        protocol=guest_half(DEFAULT_PROTOCOL),  # with no hosts, this is boosting in the clear
+        plan=replace(plan, params=params, tables=tables, parent=None, keeps_trees=False),
+        protocol=guest_half(DEFAULT_PROTOCOL),
         cache=MemoryScoreCache(),
         callback=Callback(),
         checkpoints=NoCheckpoints(),

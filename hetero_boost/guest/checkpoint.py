@@ -14,26 +14,31 @@ from pydantic import model_validator
 from hetero_boost.evaluation.round_metrics import RoundMetrics
 from hetero_boost.guest.stopping import StopDecision, StoppingRule
 from hetero_boost.model import Model
-from hetero_boost.records import Count, RandomId, Record
+from hetero_boost.records import Count, ExtendedRecord, RandomId
+from hetero_boost.sealed_trees import SealedRound
 from hetero_boost.share import Split
 from hetero_boost.tree.flat import Tree
 
 
-class TrainedRound(Record):
+class TrainedRound(ExtendedRecord):
     """All that one round adds to a checkpoint.
 
     Attributes:
         round: Its number in the model, counted from 0.
         splits: The guest's own new splits.
+        sealed: In a sealed model, the guest's half of the round. It then has no `trees`.
     """
+
+    later_fields = ("sealed",)
 
     round: Count
     trees: list[Tree]
     splits: list[Split]
     metrics: RoundMetrics
+    sealed: SealedRound | None = None
 
 
-class Checkpoint(Record):
+class Checkpoint(ExtendedRecord):
     """A training job after some of its rounds. Every host has stored at least these rounds.
 
     Attributes:
@@ -43,9 +48,12 @@ class Checkpoint(Record):
         data: A digest of the guest's tables.
         fingerprints: For each host of the job, those of its tables.
         flags: The kind of job, by the names of the options that were on, such as "warm_start".
+        least_rounds: The fewest rounds that the host of a sealed model lets the job add.
     """
 
-    format: Literal[1] = 1
+    later_fields = ("least_rounds",)
+
+    format: Literal[1, 2] = 1  # as the model's
     job_id: RandomId
     model: Model
     start_round: Count
@@ -53,6 +61,7 @@ class Checkpoint(Record):
     data: str
     fingerprints: dict[str, list[str]]
     flags: tuple[str, ...] = ()
+    least_rounds: Count = 0
 
     @model_validator(mode="after")
     def _history_covers_the_rounds(self) -> Self:
@@ -65,9 +74,13 @@ class Checkpoint(Record):
         """How many rounds the job has added."""
         return len(self.history) - 1
 
+    def stopping_rule(self) -> StoppingRule:
+        """Return the job's rule for stopping, as it stands after these rounds."""
+        return StoppingRule(self.model.params, self.start_round, self.history, self.least_rounds)
+
     def decision(self) -> StopDecision:
         """Decide whether training stops here."""
-        return StoppingRule(self.model.params, self.start_round, self.history).decide()
+        return self.stopping_rule().decide()
 
     def metrics_at(self, rounds: int) -> RoundMetrics:
         """Return the metrics of the model when it had so many rounds in all."""
@@ -78,11 +91,17 @@ class Checkpoint(Record):
         rounds = self.decision().keep
         return self.model.first_rounds(rounds, self.metrics_at(rounds).bands)
 
+    def with_metrics_at(self, rounds: int, metrics: RoundMetrics) -> Self:
+        """Return the checkpoint with other metrics for the model with so many rounds in all."""
+        history = list(self.history)
+        history[rounds - self.start_round] = metrics
+        return self.model_copy(update={"history": history})
+
     def with_rounds(self, rounds: Sequence[TrainedRound]) -> Self:
         """Return the checkpoint after these further rounds of the same attempt."""
         model = self.model.with_own_lists()
         for trained in rounds:
-            model.append_round(trained.trees, trained.splits)
+            model.append_round(trained.trees, trained.splits, trained.sealed)
         history = [*self.history, *(trained.metrics for trained in rounds)]
         return self.model_copy(update={"model": model, "history": history})
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from hetero_boost.arrays import Floats
 from hetero_boost.callbacks import Callback
 from hetero_boost.doubts.leaks import HostLeakWatch, LabelFit
 from hetero_boost.errors import DataError, InvalidArgument
@@ -29,6 +30,7 @@ from hetero_boost.guest.rounds import RoundLoop
 from hetero_boost.guest.session import Session
 from hetero_boost.guest.share_proof import share_proofs
 from hetero_boost.guest.status import JobTracker
+from hetero_boost.metrics import bands
 from hetero_boost.model import Model
 from hetero_boost.model.score_cache import Cache
 from hetero_boost.protocols.guest_half import (
@@ -105,7 +107,9 @@ def fit(session: Session, job: TrainingJob, resumed: Checkpoint | None) -> FitRe
             model = resumed.kept()  # without any rounds that early stopping drops
         else:
             _require_classes_to_train_on(plan, matches)
-            model = new_version(plan, tables[variables.MAIN], version_id, fingerprints)
+            model = new_version(
+                plan, job.protocol, tables[variables.MAIN], version_id, fingerprints
+            )
         targets = _targets(plan, model, matches)
 
         # Predict: score each table with the rounds that the model already has.
@@ -119,7 +123,8 @@ def fit(session: Session, job: TrainingJob, resumed: Checkpoint | None) -> FitRe
         hosts.with_each(lambda channel: channel.send(variables.BOOSTER_DIM, booster_dim))
         booster = job.protocol.booster(hosts, model, scorers, goal)
 
-        first = resumed or _first_checkpoint(session.tracker, plan, hosts, model, booster.measure())
+        metrics = booster.measure()  # in a resumed job too, since a host cannot tell one
+        first = resumed or _first_checkpoint(session.tracker, plan, hosts, model, booster, metrics)
         loop = RoundLoop(first, hosts, booster, scorers, job.callback)
         last = loop.run(job.checkpoints, session.tracker)
 
@@ -131,9 +136,28 @@ def fit(session: Session, job: TrainingJob, resumed: Checkpoint | None) -> FitRe
     job.callback.on_train_end(loop.progress(model.rounds))
     hosts.with_each(lambda channel: channel.send(variables.COMMIT, Nothing()))
     hosts.with_each(lambda channel: channel.receive(variables.COMMITTED))
+    for scorer in scorers[variables.VALIDATION :]:
+        scorer.open(model)
+        if model.is_sealed:
+            last = _with_opened_validation(last, targets[variables.VALIDATION], scorer.raw_scores())
+            model = last.kept()
     for scorer in scorers:
         scorer.remember(job.cache, model)
     return FitResult(model, last, hosts, published, booster, matches, targets, scorers)
+
+
+def _with_opened_validation(last: Checkpoint, validation: Targets, scores: Floats) -> Checkpoint:
+    """Add to a sealed job's history what the validation rows show, now that they have scores.
+
+    Their deciles stand in for those of the training scores, which are never opened.
+    """
+    rounds = last.decision().keep
+    earlier = last.metrics_at(rounds)
+    changes = {
+        "validation": validation.metrics(scores) | earlier.validation,
+        "bands": bands(scores),
+    }
+    return last.with_metrics_at(rounds, earlier.model_copy(update=changes))
 
 
 def _planned_rounds(plan: Plan, resumed: Checkpoint | None) -> int:
@@ -272,13 +296,19 @@ def _start_scores(
 
 
 def _first_checkpoint(
-    tracker: JobTracker, plan: Plan, hosts: JoinedHosts, model: Model, metrics: RoundMetrics
+    tracker: JobTracker,
+    plan: Plan,
+    hosts: JoinedHosts,
+    model: Model,
+    booster: Booster,
+    metrics: RoundMetrics,
 ) -> Checkpoint:
     """Return the checkpoint of a job that has not trained a round yet."""
     flags: tuple[str, ...] = ()
     if plan.parent is not None:
         flags = ("warm_start",) if plan.keeps_trees else ("refit",)
     return Checkpoint(
+        format=model.format,
         job_id=tracker.job_id,
         model=model,
         start_round=model.rounds,
@@ -286,4 +316,5 @@ def _first_checkpoint(
         data=plan.digest,
         fingerprints={name: list(consent.fingerprints) for name, consent in hosts.consents.items()},
         flags=flags,
+        least_rounds=booster.least_rounds(model.rounds),
     )

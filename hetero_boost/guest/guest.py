@@ -413,7 +413,7 @@ class Guest:
         metrics = Targets(coding, labelled, scored_rows).metrics(scores[scored_rows])
         # `bands` holds the deciles of the whole model's training scores. A shorter model has none.
         psi = None
-        if rounds in (None, model.rounds) and len(matched_rows) > 0:
+        if rounds in (None, model.rounds) and len(matched_rows) > 0 and model.bands:
             psi = stability_index(model.bands, scores[matched_rows])
         match_rate = len(matched_rows) / len(X)
         return result.summary | {"match_rate": match_rate, "metrics": metrics, "psi": psi}

@@ -5,6 +5,7 @@ are the deciles of a raw score in training, against which drift is measured.
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +17,16 @@ from hetero_boost.metrics import bands
 from hetero_boost.model import Model
 from hetero_boost.model.model import record_hosts
 from hetero_boost.model.summary import Provenance
-from hetero_boost.protocols.guest_half import MatchedTable
-from hetero_boost.share import Share
+from hetero_boost.protocols.guest_half import GuestHalf, MatchedTable
+from hetero_boost.share import Share, stored_format
 
 
 def new_version(
-    plan: Plan, matched: MatchedTable, version_id: str, fingerprints: Mapping[str, str]
+    plan: Plan,
+    protocol: GuestHalf[Any],
+    matched: MatchedTable,
+    version_id: str,
+    fingerprints: Mapping[str, str],
 ) -> Model:
     """Return the next version before its first new round.
 
@@ -32,12 +37,20 @@ def new_version(
     parent = plan.parent
     kept = parent if plan.keeps_trees else None
     coding = _label_coding(plan, matched, kept)
+    columns = with_categories(matched.table)
     if kept is not None:
         start_scores = kept.start_scores
+        score_unit = kept.score_unit
+        share = kept.share.with_columns(columns)
+        start_bands = kept.bands
     else:
         targets = Targets(coding, plan.tables[0], matched.rows)
         start_scores = targets.objective.start(targets.y, targets.weight).tolist()
+        score_unit = protocol.score_unit(plan.params, targets, start_scores)
+        share = Share(columns=columns, splits=[], sealed=None if score_unit is None else [])
+        start_bands = bands(np.array([start_scores]))
     return Model(
+        format=stored_format(share),
         model_id=plan.model_id,
         version_id=version_id,
         version=parent.version + 1 if parent else 1,
@@ -52,12 +65,11 @@ def new_version(
         class_weights=coding.class_weights,
         start_scores=start_scores,
         hosts=record_hosts(kept.hosts if kept else [], version_id, fingerprints),
-        share=Share(
-            columns=with_categories(matched.table), splits=kept.share.splits if kept else []
-        ),
+        share=share,
+        score_unit=score_unit,
         trees=kept.trees if kept else [],
         origins=kept.origins if kept else [],
-        bands=kept.bands if kept else bands(np.array([start_scores])),
+        bands=start_bands,
         training=None,
         provenance=Provenance(),
     )

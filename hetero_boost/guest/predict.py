@@ -80,6 +80,7 @@ def predict(session: Session, job: PredictionJob) -> PredictionResult:
     cached_rounds = scorer.rounds
     with tracker.timer.phase("route"):
         scorer.advance(model, rounds, leaves)
+        scorer.open(model)
     scorer.remember(job.cache, model)
 
     walked = WalkedRows(rounds, rows, scorer.raw_scores(), leaves, published)

@@ -10,7 +10,6 @@ from hetero_boost.evaluation.round_metrics import RoundMetrics
 from hetero_boost.guest.checkpoint import Checkpoint, CheckpointWriter, TrainedRound
 from hetero_boost.guest.share_proof import SplitIdCheck
 from hetero_boost.guest.status import JobTracker
-from hetero_boost.guest.stopping import StoppingRule
 from hetero_boost.protocols.guest_half import Booster, JoinedHosts, Scorer
 from hetero_boost.wire import variables
 from hetero_boost.wire.messages_pb2 import StopFlag
@@ -36,7 +35,7 @@ class RoundLoop:
         self._model = first.model.with_own_lists()
         self._split_ids = SplitIdCheck(first.model)
         self._history = list(first.history)
-        self._stopping = StoppingRule(first.model.params, first.start_round, first.history)
+        self._stopping = first.stopping_rule()
 
     def run(self, checkpoints: CheckpointWriter, tracker: JobTracker) -> Checkpoint:
         """Train, and return the last checkpoint.
@@ -90,7 +89,7 @@ class RoundLoop:
         self._callback.on_round_start(self.progress(round))
         new = self._booster.add_round(round)
         self._split_ids.add(new.trees)
-        model.append_round(new.trees, new.splits)
+        model.append_round(new.trees, new.splits, new.sealed)
         for scorer in self._scorers[variables.VALIDATION :]:
             scorer.advance(model, model.rounds)
         metrics = self._booster.measure()
@@ -98,7 +97,9 @@ class RoundLoop:
             metrics = metrics.model_copy(update={"asked_to_stop": True})
         self._history.append(metrics)
         self._stopping.add(metrics)
-        return TrainedRound(round=round, trees=new.trees, splits=new.splits, metrics=metrics)
+        return TrainedRound(
+            round=round, trees=new.trees, splits=new.splits, metrics=metrics, sealed=new.sealed
+        )
 
     def _tag(self) -> tuple[int]:
         """Return the tag of the messages between rounds: how many rounds the hosts hold.

@@ -10,6 +10,7 @@ from hetero_boost.data.labels import label_key
 from hetero_boost.errors import InvalidArgument, quote_first
 from hetero_boost.model import Model
 from hetero_boost.params import MAX_ROUNDS, Params
+from hetero_boost.protocols import SEALED
 
 
 def warm_start_params(given: Params, parent: Model) -> Params:
@@ -18,6 +19,13 @@ def warm_start_params(given: Params, parent: Model) -> Params:
     if other_objective or _changes_positive_label(given, parent):
         raise InvalidArgument("a warm start keeps the objective and the positive label; refit")
     params = _inherit(given, parent.params)
+    if (params.protocol == SEALED) != parent.is_sealed:
+        raise InvalidArgument(
+            "protocol: a model is sealed from its first round to its last, or not at all; "
+            "change that with `refit`"
+        )
+    if parent.is_sealed and params.huber_delta != parent.params.huber_delta:
+        raise InvalidArgument("huber_delta: a sealed model keeps it; change it with `refit`")
     if parent.rounds + params.rounds > MAX_ROUNDS:
         raise InvalidArgument(f"rounds: a model has at most {MAX_ROUNDS:,}")
     return params

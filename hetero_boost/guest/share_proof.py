@@ -11,7 +11,7 @@ from hetero_boost.errors import DataError
 from hetero_boost.model import Model
 from hetero_boost.tree.flat import Tree
 from hetero_boost.wire.messages_pb2 import ShareProof
-from hetero_boost.wire.share_proof import WAY_OUT, splits_digest
+from hetero_boost.wire.share_proof import WAY_OUT, share_digest, splits_digest
 from hetero_transfer.errors import PeerError
 
 # How a released host ends a job when it is asked about a split that its share lacks.
@@ -24,6 +24,10 @@ def share_proofs(model: Model, *, finished: bool = True) -> dict[str, ShareProof
     `finished` is false for the model in a checkpoint. Raise `DataError` for a model that no share
     can fit: an earlier release could train one against a stale share, which reused ids.
     """
+    if model.is_sealed:
+        digest = share_digest(model.share, model.rounds)
+        proof = ShareProof(rounds=model.rounds, digest=digest, finished=finished)
+        return {host.name: proof for host in model.hosts}
     splits: dict[int, list[tuple[int, int]]] = {party: [] for party in _host_names(model)}
     for place, tree in enumerate(model.trees):
         for node in tree.splits():

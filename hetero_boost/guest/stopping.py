@@ -32,8 +32,19 @@ class StopDecision:
 class StoppingRule:
     """Follows a job's metrics round by round, at a cost that does not grow with the rounds."""
 
-    def __init__(self, params: Params, start_round: int, history: Sequence[RoundMetrics]) -> None:
-        """`history[n]` has the metrics after the job's first n rounds."""
+    def __init__(
+        self,
+        params: Params,
+        start_round: int,
+        history: Sequence[RoundMetrics],
+        least_rounds: int = 0,
+    ) -> None:
+        """`history[n]` has the metrics after the job's first n rounds.
+
+        A host may hold the job to `least_rounds`. No earlier round is then the last, or the best.
+        """
+        self._least_rounds = least_rounds
+        self._asked_to_stop = False
         self._params = params
         self._start_round = start_round
         self._history: list[RoundMetrics] = []
@@ -48,6 +59,9 @@ class StoppingRule:
         """Take in the metrics after one more round. Of equally good rounds, the first is best."""
         place = len(self._history)
         self._history.append(metrics)
+        self._asked_to_stop |= metrics.asked_to_stop
+        if place < self._least_rounds:
+            return
         # The rounds of a warm start have to beat its parent. A new model keeps at least one round.
         if place == 0 and self._start_round == 0:
             return
@@ -66,11 +80,12 @@ class StoppingRule:
         stalled = [best for best in best_places if 0 < patience <= trained - best]
 
         reason: StopReason | None = None
+        may_stop = trained >= self._least_rounds
         if stalled:
             reason = "early_stopping"
-        elif history[-1].asked_to_stop:
+        elif may_stop and self._asked_to_stop:
             reason = "callback"
-        elif trained > 0 and abs(history[-1].loss - history[-2].loss) < params.tol:
+        elif may_stop and _last_change_of_loss(history) < params.tol:
             reason = "converged"
         elif trained >= params.rounds:
             reason = "rounds"
@@ -85,6 +100,12 @@ class StoppingRule:
         if reason is not None and patience > 0 and best is not None:
             return StopDecision(reason, keep=best, best=best)
         return StopDecision(reason, keep=self._start_round + trained, best=best)
+
+
+def _last_change_of_loss(history: Sequence[RoundMetrics]) -> float:
+    """Return by how much the last round has changed the training loss, or infinity if unknown."""
+    losses = [metrics.loss for metrics in history[-2:] if metrics.loss is not None]
+    return abs(losses[1] - losses[0]) if len(losses) == 2 else float("inf")
 
 
 def _badness(metrics: RoundMetrics, name: str) -> float:

@@ -41,7 +41,8 @@ def summarise(
     matched_rows = result.matches[MAIN].rows
     unmatched_rows = np.delete(np.arange(training.table.rows), matched_rows)
     assessment = _assessment(plan, result)
-    warn_if_nothing_learned(_added_rounds(plan, result))
+    if not model.is_sealed:
+        warn_if_nothing_learned(_added_rounds(plan, result))
 
     gain = None
     if result.hosts.channels and plan.has_validation and checkpoint.start_round == 0:
@@ -58,7 +59,7 @@ def summarise(
         rounds=model.rounds,
         input_rows=training.table.rows,
         rows=len(matched_rows),
-        loss=[metrics.loss for metrics in rounds],
+        loss=[metrics.loss for metrics in rounds if metrics.loss is not None],
         metrics={
             "train": _by_metric([metrics.train for metrics in rounds]),
             "validation": _by_metric([metrics.validation for metrics in rounds]),
@@ -142,8 +143,10 @@ def _added_rounds(plan: Plan, result: FitResult) -> AddedRounds:
     )
 
 
-def _assessment(plan: Plan, result: FitResult) -> dict[str, Any]:
+def _assessment(plan: Plan, result: FitResult) -> dict[str, Any] | None:
     """Assess the kept model on the validation rows or, if there are none, on the training rows."""
+    if result.model.is_sealed and not plan.has_validation:  # those scores are never opened
+        return None
     customer_column = None
     if plan.customer_part < len(plan.id_columns):  # an index need not have names
         customer_column = plan.id_columns[plan.customer_part]
@@ -156,7 +159,8 @@ def _assessment(plan: Plan, result: FitResult) -> dict[str, Any]:
 
 def _by_metric(rounds: Sequence[Metrics]) -> dict[str, list[float | None]]:
     """Turn the metrics of each round into a list of values for each metric."""
-    return {name: [metrics[name] for metrics in rounds] for name in rounds[0]}
+    names = dict.fromkeys(name for metrics in rounds for name in metrics)
+    return {name: [metrics.get(name) for metrics in rounds] for name in names}
 
 
 def _label_profile(model: Model, labels: Labels) -> LabelProfile:

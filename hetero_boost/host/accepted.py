@@ -7,6 +7,7 @@ host's table, which shows whether the table has changed.
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from hetero_boost.arrays import Rows
 from hetero_boost.host.billing import JobAccount
@@ -33,7 +34,7 @@ class AcceptedJob:
     """What a host works with, once it has consented to a job."""
 
     guest: JoinedGuest
-    protocol: HostHalf
+    protocol: HostHalf[Any]
     resources: HostResources
     status: HostStatus
     account: JobAccount

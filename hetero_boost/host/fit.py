@@ -21,8 +21,9 @@ from hetero_boost.doubts.totals import warn_of_named_totals
 from hetero_boost.host.accepted import AcceptedJob, MatchedSnapshot
 from hetero_boost.host.billing import RoundBilling, ScoringCharge, rows_already_paid
 from hetero_boost.params import MAX_CLASSES, MetricName
+from hetero_boost.protocols import SEALED
 from hetero_boost.protocols.host_half import HostBooster, HostScorer, ScoredTable
-from hetero_boost.share import CheckpointStep, HostShare, Share
+from hetero_boost.share import CheckpointStep, HostShare, Share, stored_format
 from hetero_boost.wire import variables
 from hetero_boost.wire.column_names import publish
 from hetero_boost.wire.messages_pb2 import Nothing, StopFlag
@@ -71,7 +72,9 @@ def serve_training(
     if request.validation_dataset is not None:
         validation = scorers[variables.VALIDATION]
         charges[variables.VALIDATION]()  # the share will record these rows as paid for
-    booster = job.protocol.booster(job.guest, request, tables[variables.MAIN], share, booster_dim)
+    booster = job.protocol.booster(
+        job.guest, request, tables[variables.MAIN], share, booster_dim, scorers
+    )
 
     return _RoundServer(
         job, request, base, matched, booster, validation, billing, max_round_cost
@@ -90,10 +93,15 @@ def _read_tables(
     """
     training = matched[variables.MAIN]
     rules = training.snapshot.rules
-    kept = Share(columns=[], splits=[])
-    if base is not None:
-        kept = base.share.first_rounds(request.start_round)
     keeps_rounds = base is not None and request.start_round > 0
+    # A refit keeps only the numbers of the columns, and may take another protocol.
+    kept = Share(
+        columns=base.share.columns if base is not None else [],
+        splits=[],
+        sealed=[] if request.protocol.name == SEALED else None,
+    )
+    if base is not None and keeps_rounds:
+        kept = base.share.first_rounds(request.start_round)
 
     shares = job.resources.shares
     kept_columns = kept.columns if keeps_rounds else None
@@ -108,7 +116,7 @@ def _read_tables(
     for validation in matched[variables.VALIDATION :]:
         frame = validation.snapshot.frame_to_score(columns, shares.date_orders(request.model_id))
         tables.append(read_columns(frame.take(validation.rows), columns, kept.splits))
-    return Share(columns=with_categories(training_table), splits=kept.splits), tables
+    return kept.with_columns(with_categories(training_table)), tables
 
 
 def _scoring_charge(
@@ -139,6 +147,7 @@ class _RoundServer:
         request = self.request
         callbacks = CallbackList(self.job.resources.callbacks)
 
+        self.booster.serve_measure()
         callbacks.on_train_start(self._progress(request.start_round))
         for round in itertools.count(request.start_round):
             self._checkpoint(round)
@@ -151,6 +160,7 @@ class _RoundServer:
             callbacks.on_round_start(self._progress(round))
             self.billing.serve_round(round, self.max_round_cost, self.booster.serve_round)
             self._serve_validation()
+            self.booster.serve_measure()
             callbacks.on_round_end(self._progress(round + 1))
 
         # After early stopping the guest keeps fewer rounds, and scores the validation rows again.
@@ -158,7 +168,10 @@ class _RoundServer:
         if flag.rounds < round:
             self._serve_validation()
         callbacks.on_train_end(self._progress(flag.rounds))
-        return self._commit(flag.rounds)
+        committed = self._commit(flag.rounds)
+        if self.validation is not None:
+            self.validation.open(committed.share)
+        return committed
 
     def _serve_validation(self) -> None:
         """Serve the guest's walk over the validation rows, if there are any."""
@@ -169,12 +182,17 @@ class _RoundServer:
         """Store the rounds so far, for the guest to resume from. Only what is new is written."""
         self.job.guest.channel.check()  # an attempt that was given up must not write
         shares = self.job.resources.shares
-        splits = self.booster.share.splits
+        share = self.booster.share
+        splits = share.splits
         if self._stored_splits is None:
-            shares.checkpoint(self._host_share(rounds, paid_rounds=rounds))
+            shares.checkpoint(self._host_share(share.first_rounds(rounds), rounds, rounds))
         else:
-            new_splits = splits[self._stored_splits :]
-            step = CheckpointStep(rounds=rounds, paid_rounds=rounds, splits=new_splits)
+            step = CheckpointStep(
+                rounds=rounds,
+                paid_rounds=rounds,
+                splits=splits[self._stored_splits :],
+                sealed=share.sealed[-1] if share.sealed else None,
+            )
             shares.extend_checkpoint(self.request.model_id, self.request.version_id, step)
         self._stored_splits = len(splits)
         self.job.status.round = rounds
@@ -195,15 +213,15 @@ class _RoundServer:
         """When the guest says so, store the first rounds as a finished version."""
         channel = self.job.guest.channel
         channel.receive(variables.COMMIT)
-        share = self._host_share(rounds, paid_rounds=0)
+        share = self._host_share(self.booster.finish(rounds), rounds, paid_rounds=0)
         self.job.resources.shares.commit(share)
         channel.send(variables.COMMITTED, Nothing())
         return share
 
-    def _host_share(self, rounds: int, paid_rounds: int) -> HostShare:
-        """Return the record that stores the first rounds of the version in training."""
-        share = self.booster.share.first_rounds(rounds)
+    def _host_share(self, share: Share, rounds: int, paid_rounds: int) -> HostShare:
+        """Return the record that stores a share of the version in training."""
         return HostShare(
+            format=stored_format(share),
             model_id=self.request.model_id,
             version_id=self.request.version_id,
             rounds=rounds,

@@ -117,6 +117,7 @@ def _train(job: AcceptedJob, request: TrainRequest) -> HostShare:
     """Find the share to build on, consent, match ids, and serve the rounds."""
     shares = job.resources.shares
     base = share_to_build_on(shares, request)
+    job.protocol.check_base(job.guest.policy, request, base)
     if shares.load(request.model_id, request.version_id) is not None:
         raise Refusal("it has that version already")
     snapshots = _consent(job, request, base)

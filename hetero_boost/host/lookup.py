@@ -47,6 +47,8 @@ class LookupResponder:
 
     def __init__(self, snapshot: Snapshot, stored: HostShare, table: Table) -> None:
         """Prepare the share's splits. `table` is the snapshot, read as the share's columns."""
+        if stored.share.sealed is not None:
+            raise Refusal("it never shows the sides of a sealed model")
         self.snapshot = snapshot
         self._table = table
         self._split_table = SplitTable(stored.share.columns, stored.share.splits)

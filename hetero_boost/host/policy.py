@@ -34,8 +34,8 @@ class Policy(Settings):
     )
     protocols: tuple[ProtocolName, ...] = Field(
         (DEFAULT_PROTOCOL,),
-        description="The protocols that it may train with. Either one allows it to score with "
-        "models of both.",
+        description="The protocols that it may train with. Either of paillier and lattice allows "
+        "it to score with models of both. With sealed alone, it is never shown a sum or a side.",
     )
     min_key_bits: int = Field(SECURE_KEY_BITS, ge=512, le=4096, description="The shortest key.")
     min_rows: int = Field(100, ge=1, description="The fewest matched rows to train on.")
@@ -58,6 +58,16 @@ class Policy(Settings):
         None,
         ge=0,
         description="The most ids offered for matching, over all jobs and look-ups on a dataset.",
+    )
+    min_rounds: int = Field(
+        10,
+        ge=1,
+        le=MAX_ROUNDS,
+        description="The fewest rounds with this host's columns that a sealed version adds.",
+    )
+    open_loss: bool = Field(
+        False,
+        description="Show the guest the loss after each sealed round. Early stopping needs it.",
     )
     noise: float = Field(
         0,
@@ -105,4 +115,6 @@ UNRESTRICTED = Policy(
     max_ids=MAX_ROWS,
     max_depth=MAX_DEPTH,
     max_rounds=MAX_ROUNDS,
+    min_rounds=1,
+    open_loss=True,
 )

@@ -28,4 +28,6 @@ def serve_prediction(
         row_of_match=row_of_match if has_repeats else None,
         charge=ScoringCharge(job.account, matched.dataset, matched.digest, table.rows),
     )
-    job.protocol.scorer(job.guest, request, scored).serve(share)
+    scorer = job.protocol.scorer(job.guest, request, scored)
+    scorer.serve(share)
+    scorer.open(share)

@@ -7,9 +7,10 @@ import logging
 
 from hetero_boost.errors import DataError, Refusal
 from hetero_boost.host.resources import Shares
+from hetero_boost.protocols import SEALED
 from hetero_boost.share import HostShare
 from hetero_boost.wire.messages_pb2 import ShareProof, ShareVerdict
-from hetero_boost.wire.requests import PredictRequest, TrainRequest
+from hetero_boost.wire.requests import PredictRequest, TableRequest, TrainRequest
 from hetero_boost.wire.share_proof import WAY_OUT, share_digest
 
 logger = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ def share_to_predict_with(shares: Shares, request: PredictRequest) -> HostShare:
         raise no_share()
     if not shares.has(request.model_id, request.version_id):
         raise _unfinished(stored)
+    _require_its_protocol(stored, request)
     if request.share_proof is not None:
         require_proof(stored, request.share_proof)
     return stored
@@ -69,6 +71,7 @@ def share_to_build_on(shares: Shares, request: TrainRequest) -> HostShare | None
         return base
     if base is None:
         raise no_share()
+    _require_its_protocol(base, request)
 
     is_finished = shares.has(request.model_id, request.base_version_id)
     proof = request.share_proof
@@ -90,6 +93,15 @@ def share_to_build_on(shares: Shares, request: TrainRequest) -> HostShare | None
 def require_proof(stored: HostShare, proof: ShareProof) -> None:
     """Refuse unless the share has exactly the splits that the guest's trees name."""
     if share_digest(stored.share, proof.rounds) != proof.digest:
+        raise other_splits()
+
+
+def _require_its_protocol(stored: HostShare, request: TableRequest) -> None:
+    """Refuse to use a sealed share under another protocol, which would show its sides."""
+    is_sealed = stored.share.sealed is not None
+    if is_sealed != (request.protocol.name == SEALED):
+        raise Refusal("a model is sealed from its first round to its last, or not at all")
+    if is_sealed and request.share_proof is None:
         raise other_splits()
 
 

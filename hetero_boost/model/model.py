@@ -14,9 +14,10 @@ from hetero_boost.data.labels import Label
 from hetero_boost.metrics import Bands
 from hetero_boost.model.summary import Provenance, TrainingSummary, join_summary, split_summary
 from hetero_boost.params import Params
-from hetero_boost.protocols import DEFAULT_PROTOCOL
-from hetero_boost.records import PARTY_NAME, Count, RandomId, Record
-from hetero_boost.share import Share, Split
+from hetero_boost.protocols import DEFAULT_PROTOCOL, SEALED
+from hetero_boost.records import PARTY_NAME, Count, ExtendedRecord, RandomId, Record
+from hetero_boost.sealed_trees import GUEST_SPLIT, SealedRound, count_splits
+from hetero_boost.share import Share, Split, stored_format
 from hetero_boost.tree.flat import GUEST_PARTY, Tree
 
 
@@ -33,7 +34,7 @@ class HostRecord(Record):
     fingerprint: str
 
 
-class Model(Record):
+class Model(ExtendedRecord):
     """The guest's share of one version of a model. It is immutable.
 
     `Guest.fit` makes one, and `hetero_pipelines.save` and `load` store it. It holds the trees and
@@ -70,7 +71,9 @@ class Model(Record):
     'age'
     """
 
-    format: Literal[1] = 1
+    later_fields = ("score_unit",)
+
+    format: Literal[1, 2] = 1  # 2 if it is sealed
     model_id: RandomId
     version_id: RandomId
     version: Count
@@ -86,9 +89,11 @@ class Model(Record):
     start_scores: Annotated[list[float], Field(min_length=1)]  # one for each tree of a round
     hosts: list[HostRecord]  # party 1, party 2, ...
     share: Share
-    trees: list[Tree]  # round by round, and in a round class by class
+    # Round by round, and in a round class by class. A sealed model has its halves in `share`.
+    trees: list[Tree]
+    score_unit: Annotated[float, Field(gt=0)] | None = None  # of a sealed model's leaves
     origins: list[RandomId]  # for each round, the version that trained it
-    bands: list[Bands]  # for each raw score, its deciles in training
+    bands: list[Bands]  # for each raw score, its deciles; a sealed model may have none
     training: TrainingSummary | None = Field(exclude=True)  # None until the job has ended
     provenance: Provenance = Field(exclude=True)
 
@@ -102,6 +107,11 @@ class Model(Record):
     def summary(self) -> dict[str, Any]:
         """The record of the job that trained this version, as a new dictionary each time."""
         return join_summary(self.training, self.provenance)
+
+    @property
+    def is_sealed(self) -> bool:
+        """Whether the leaves exist only as secret shares, of which the host has one."""
+        return self.share.sealed is not None
 
     @property
     def booster_dim(self) -> int:
@@ -129,6 +139,8 @@ class Model(Record):
 
     def owners(self, rounds: int) -> list[HostRecord]:
         """Return the hosts that own a split in the first rounds. Prediction needs only those."""
+        if self.is_sealed:  # its host has a half of every leaf
+            return self.hosts
         parties = {party for tree in self.trees_of(0, rounds) for party, *_ in tree.splits()}
         return [host for party, host in enumerate(self.hosts, 1) if party in parties]
 
@@ -142,22 +154,28 @@ class Model(Record):
             digest.update(tree.model_dump_json().encode())
         for split in self.share.first_rounds(rounds).splits:
             digest.update(split.model_dump_json().encode())
+        if self.is_sealed:
+            digest.update(repr(self.score_unit).encode())
+            for round in self.share.sealed_rounds[:rounds]:
+                digest.update(round.model_dump_json().encode())
         return digest.hexdigest()
 
-    def append_round(self, trees: Sequence[Tree], splits: Sequence[Split]) -> None:
+    def append_round(
+        self, trees: Sequence[Tree], splits: Sequence[Split], sealed: SealedRound | None = None
+    ) -> None:
         """Add a round and the guest's new splits in place, to a copy from `with_own_lists`.
 
         A new model for each round would make a job's cost grow with the square of its rounds.
         """
         self.trees.extend(trees)
         self.origins.append(self.version_id)
-        self.share.splits.extend(splits)
+        self.share.append_round(splits, sealed)
 
     # Each method below returns a changed copy. They skip validation, which walks every tree.
 
     def with_own_lists(self) -> Self:
         """Return a copy that `append_round` may change, since no other model has its lists."""
-        share = Share.model_construct(columns=self.share.columns, splits=list(self.share.splits))
+        share = self.share.with_own_lists()
         changes = {"trees": list(self.trees), "origins": list(self.origins), "share": share}
         return self.model_copy(update=changes)
 
@@ -227,6 +245,8 @@ class Model(Record):
         """Refuse a stored model whose parts do not fit together."""
         if not self._classes_suit_objective() or not self._lengths_agree():
             raise ValueError("its objective, classes and trees disagree")
+        if not self._is_sealed_throughout_or_not_at_all():
+            raise ValueError("its protocol, format and rounds disagree")
         for tree in self.trees:
             for party, column, split_id, _ in tree.splits():
                 if not self._has_split(party, column, split_id):
@@ -247,11 +267,24 @@ class Model(Record):
 
     def _lengths_agree(self) -> bool:
         """Say whether the lists have the lengths that the classes and the rounds call for."""
+        clear_rounds = 0 if self.is_sealed else self.rounds
         return (
             len(self.class_weights) == len(self.classes)
-            and len(self.bands) == self.booster_dim
+            and (len(self.bands) == self.booster_dim or (self.is_sealed and not self.bands))
             and all(len(band.shares) == len(band.edges) + 1 for band in self.bands)
-            and len(self.trees) == self.rounds * self.booster_dim
+            and len(self.trees) == clear_rounds * self.booster_dim
+        )
+
+    def _is_sealed_throughout_or_not_at_all(self) -> bool:
+        signs = {self.is_sealed, self.params.protocol == SEALED, self.score_unit is not None}
+        if len(signs) > 1 or self.format != stored_format(self.share):
+            return False
+        rounds = self.share.sealed
+        return rounds is None or (
+            len(self.hosts) == 1
+            and len(rounds) == self.rounds
+            and all(len(round.trees) == self.booster_dim for round in rounds)
+            and count_splits(rounds, GUEST_SPLIT) == len(self.share.splits)
         )
 
     def _has_split(self, party: int, column: int, split_id: int) -> bool:

@@ -13,10 +13,11 @@ sums of gradients in the clear.
 
 from typing import Literal, get_args
 
-ProtocolName = Literal["paillier", "lattice"]
+ProtocolName = Literal["paillier", "lattice", "sealed"]
 
 PROTOCOL_NAMES: tuple[ProtocolName, ...] = get_args(ProtocolName)
 DEFAULT_PROTOCOL: ProtocolName = "paillier"
+SEALED: ProtocolName = "sealed"  # the one whose models have their leaves as secret shares
 
 # These differ only in training. Their shares are alike, and prediction takes the same messages.
 _SECUREBOOST_PROTOCOLS = {"paillier", "lattice"}

@@ -26,6 +26,7 @@ from hetero_boost.model import Model
 from hetero_boost.model.score_cache import Cache
 from hetero_boost.params import Params, PredictSettings
 from hetero_boost.protocols import ProtocolName
+from hetero_boost.sealed_trees import SealedRound
 from hetero_boost.share import Split
 from hetero_boost.tree.flat import Tree
 from hetero_boost.tree.grower import RunInParallel
@@ -92,29 +93,36 @@ class Scorer(Protocol):
     def rewind(self, model: Model) -> None:
         """Score the rows afresh with a model that has fewer rounds than the scores include."""
 
+    def open(self, model: Model) -> None:
+        """Bring the scores of a whole, finished version into the clear, if they are not yet."""
+
     def remember(self, cache: Cache, model: Model) -> None:
-        """Put the scores into the cache, if they include all of the model's rounds."""
+        """Put the scores into the cache, if they are in the clear and include all the rounds."""
 
     def raw_scores(self) -> Floats:
-        """Return the scores in the clear, [row, class]."""
+        """Return the scores, [row, class], after `open`. A row that a host withholds has NaN."""
 
 
 @dataclass(frozen=True)
 class NewRound:
     """What one round adds to the guest's share."""
 
-    trees: list[Tree]  # one for each class
+    trees: list[Tree]  # one for each class, unless the round is sealed
     splits: list[Split]  # the guest's own, whose ids follow on from its earlier ones
+    sealed: SealedRound | None = None
 
 
 class Booster(Protocol):
     """Adds rounds to a model, together with the hosts' boosters."""
 
+    def least_rounds(self, start_round: int) -> int:
+        """Return the fewest rounds that the hosts let a job add to so many, or 0 for any."""
+
     def add_round(self, round: int) -> NewRound:
         """Train the round with this number, counted from 0, and add it to the training scores."""
 
     def measure(self) -> RoundMetrics:
-        """Measure the scores as they stand."""
+        """Measure the scores as they stand, as far as the guest may see them."""
 
     def job_facts(self) -> dict[str, Any]:
         """Return what the summary says about the protocol's work."""
@@ -156,6 +164,11 @@ class GuestHalf(Protocol[ScorerT]):
 
     def check_consent(self, channel: Channel, asked: ProtocolChoice, consent: Consent) -> None:
         """End the job unless the host consents to exactly the options that were asked for."""
+
+    def score_unit(
+        self, params: Params, targets: Targets, start_scores: list[float]
+    ) -> float | None:
+        """Return the unit of a new model's sealed leaves, or None if it has them in the clear."""
 
     def scorer(self, hosts: JoinedHosts, model: Model, table: MatchedTable) -> ScorerT:
         """Make the scorer of one table. Nothing is sent yet."""

@@ -7,16 +7,16 @@ A row's side is whether it goes left or right at a split. A consent is the messa
 accepts a request.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 from hetero_boost.arrays import Rows
 from hetero_boost.data.table import Table
 from hetero_boost.host.policy import Policy
 from hetero_boost.protocols import PROTOCOL_NAMES
-from hetero_boost.share import Share
+from hetero_boost.share import HostShare, Share
 from hetero_boost.wire.messages_pb2 import Consent
 from hetero_boost.wire.requests import TableRequest, TrainRequest
 from hetero_boost.workers.interface import Workers
@@ -55,6 +55,9 @@ class HostScorer(Protocol):
     def serve(self, share: Share) -> None:
         """Serve one `Scorer.advance` or `Scorer.rewind` of the guest's, with this share."""
 
+    def open(self, share: Share) -> None:
+        """Serve one `Scorer.open` of the guest's, with the share of a finished version."""
+
 
 class HostBooster(Protocol):
     """A host's part in adding rounds to a model."""
@@ -66,12 +69,24 @@ class HostBooster(Protocol):
     def serve_round(self, round: int) -> int:
         """Serve one `Booster.add_round` of the guest's. Return its cost, as in `max_round_cost`."""
 
+    def serve_measure(self) -> None:
+        """Serve one `Booster.measure` of the guest's."""
 
-class HostHalf(Protocol):
+    def finish(self, rounds: int) -> Share:
+        """Return the share of a finished version with so many rounds, or raise `Refusal`."""
+
+
+ScorerT = TypeVar("ScorerT", bound=HostScorer)
+
+
+class HostHalf(Protocol[ScorerT]):
     """A host's half of one protocol. It keeps nothing from one job to the next."""
 
     def check_request(self, policy: Policy, request: TableRequest) -> None:
         """Raise `Refusal` if the policy does not allow the protocol's options in this request."""
+
+    def check_base(self, policy: Policy, request: TrainRequest, base: HostShare | None) -> None:
+        """Raise `Refusal` if the policy does not let the job build on this share as it plans to."""
 
     def consent(self, policy: Policy, request: TableRequest) -> Consent:
         """Return the fields of the consent that belong to the protocol."""
@@ -79,7 +94,7 @@ class HostHalf(Protocol):
     def max_round_cost(self, request: TrainRequest, booster_dim: int) -> int:
         """Return the most nodes whose sums one round can show the guest, which the caps count."""
 
-    def scorer(self, guest: JoinedGuest, request: TableRequest, table: ScoredTable) -> HostScorer:
+    def scorer(self, guest: JoinedGuest, request: TableRequest, table: ScoredTable) -> ScorerT:
         """Make the scorer of one table. Nothing is received yet."""
 
     def booster(
@@ -89,13 +104,17 @@ class HostHalf(Protocol):
         table: Table,
         share: Share,
         booster_dim: int,
+        scorers: Sequence[ScorerT],
     ) -> HostBooster:
-        """Set up for training with the guest, on the matched rows and the rounds in `share`."""
+        """Set up for training with the guest, on the matched rows and the rounds in `share`.
+
+        There is a scorer for the training table, and then for any validation table.
+        """
 
 
-def host_half(name: str) -> HostHalf:
+def host_half(name: str) -> HostHalf[Any]:
     """Load a host's half of the protocol with this name, which the policy has allowed."""
     if name not in PROTOCOL_NAMES:  # it comes from the guest, and is about to name a module
         raise LookupError(f"there is no protocol {name!r}")
-    half: HostHalf = import_module(f"hetero_boost.protocols.{name}.host").HALF
+    half: HostHalf[Any] = import_module(f"hetero_boost.protocols.{name}.host").HALF
     return half

@@ -68,7 +68,7 @@ class ShareVerdict(_message.Message):
     def __init__(self, state: _Optional[_Union[ShareVerdict.State, str]] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class Training(_message.Message):
-    __slots__ = ("version_id", "start_round", "rounds", "depth", "bins", "key_bits", "validation_dataset")
+    __slots__ = ("version_id", "start_round", "rounds", "depth", "bins", "key_bits", "validation_dataset", "guest_rounds", "needs_loss")
     VERSION_ID_FIELD_NUMBER: _ClassVar[int]
     START_ROUND_FIELD_NUMBER: _ClassVar[int]
     ROUNDS_FIELD_NUMBER: _ClassVar[int]
@@ -76,6 +76,8 @@ class Training(_message.Message):
     BINS_FIELD_NUMBER: _ClassVar[int]
     KEY_BITS_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_DATASET_FIELD_NUMBER: _ClassVar[int]
+    GUEST_ROUNDS_FIELD_NUMBER: _ClassVar[int]
+    NEEDS_LOSS_FIELD_NUMBER: _ClassVar[int]
     version_id: str
     start_round: int
     rounds: int
@@ -83,7 +85,9 @@ class Training(_message.Message):
     bins: int
     key_bits: int
     validation_dataset: str
-    def __init__(self, version_id: _Optional[str] = ..., start_round: _Optional[int] = ..., rounds: _Optional[int] = ..., depth: _Optional[int] = ..., bins: _Optional[int] = ..., key_bits: _Optional[int] = ..., validation_dataset: _Optional[str] = ...) -> None: ...
+    guest_rounds: int
+    needs_loss: bool
+    def __init__(self, version_id: _Optional[str] = ..., start_round: _Optional[int] = ..., rounds: _Optional[int] = ..., depth: _Optional[int] = ..., bins: _Optional[int] = ..., key_bits: _Optional[int] = ..., validation_dataset: _Optional[str] = ..., guest_rounds: _Optional[int] = ..., needs_loss: bool = ...) -> None: ...
 
 class Consent(_message.Message):
     __slots__ = ("fingerprints", "hide_partitions", "noise", "training_protocol", "id_parts", "share_verdict")
@@ -280,6 +284,46 @@ class LookedUp(_message.Message):
     left: bytes
     published: Published
     def __init__(self, known: _Optional[bytes] = ..., splits: _Optional[int] = ..., left: _Optional[bytes] = ..., published: _Optional[_Union[Published, _Mapping]] = ...) -> None: ...
+
+class SealedWalk(_message.Message):
+    __slots__ = ("start_round", "rounds", "booster_dim")
+    START_ROUND_FIELD_NUMBER: _ClassVar[int]
+    ROUNDS_FIELD_NUMBER: _ClassVar[int]
+    BOOSTER_DIM_FIELD_NUMBER: _ClassVar[int]
+    start_round: int
+    rounds: int
+    booster_dim: int
+    def __init__(self, start_round: _Optional[int] = ..., rounds: _Optional[int] = ..., booster_dim: _Optional[int] = ...) -> None: ...
+
+class SealedSetup(_message.Message):
+    __slots__ = ("objective", "columns", "sampled_rows")
+    OBJECTIVE_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    SAMPLED_ROWS_FIELD_NUMBER: _ClassVar[int]
+    objective: str
+    columns: int
+    sampled_rows: int
+    def __init__(self, objective: _Optional[str] = ..., columns: _Optional[int] = ..., sampled_rows: _Optional[int] = ...) -> None: ...
+
+class SealedTerms(_message.Message):
+    __slots__ = ("columns", "min_rounds", "min_rows", "measured_tables")
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    MIN_ROUNDS_FIELD_NUMBER: _ClassVar[int]
+    MIN_ROWS_FIELD_NUMBER: _ClassVar[int]
+    MEASURED_TABLES_FIELD_NUMBER: _ClassVar[int]
+    columns: int
+    min_rounds: int
+    min_rows: int
+    measured_tables: int
+    def __init__(self, columns: _Optional[int] = ..., min_rounds: _Optional[int] = ..., min_rows: _Optional[int] = ..., measured_tables: _Optional[int] = ...) -> None: ...
+
+class SealedColumns(_message.Message):
+    __slots__ = ("guest", "host")
+    GUEST_FIELD_NUMBER: _ClassVar[int]
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    guest: _wire_pb2.Array
+    host: _wire_pb2.Array
+    def __init__(self, guest: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ..., host: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class Nothing(_message.Message):
     __slots__ = ()

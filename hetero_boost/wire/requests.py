@@ -37,7 +37,10 @@ class ProtocolChoice:
 
     name: str
     hide_partitions: bool = False
-    key_bits: int = 0  # only in training
+    # The others only concern training.
+    key_bits: int = 0
+    guest_rounds: int = 0
+    needs_loss: bool = False
 
     @property
     def wire_name(self) -> str:
@@ -175,6 +178,8 @@ def write_request(request: Request) -> Open:
         depth=request.depth,
         bins=request.bins,
         key_bits=request.protocol.key_bits,
+        guest_rounds=request.protocol.guest_rounds,
+        needs_loss=request.protocol.needs_loss,
         validation_dataset=request.validation_dataset,
     )
     message.training.CopyFrom(training)
@@ -266,6 +271,8 @@ def _read_protocol_choice(message: Open) -> ProtocolChoice:
         name=message.training_protocol or DEFAULT_PROTOCOL,
         hide_partitions=message.hide_partitions,
         key_bits=message.training.key_bits,
+        guest_rounds=message.training.guest_rounds,
+        needs_loss=message.training.needs_loss,
     )
 
 

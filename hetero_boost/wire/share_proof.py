@@ -7,6 +7,8 @@ same ids name other splits or none. The scores would then be wrong, with no erro
 Both parties know the round and the column of each of the host's splits. So the guest sends a digest
 of those with every request that uses a share, and the host compares it with its own. That tells
 neither party anything new. `guest/share_proof.py` and `host/share_proof.py` are the two halves.
+
+For a sealed model the digest is of each round's id and the shapes of its trees.
 """
 
 import hashlib
@@ -14,6 +16,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from hetero_boost.sealed_trees import rounds_digest
 from hetero_boost.share import Share
 
 # The next step, in every message about a share that is stale.
@@ -29,7 +32,9 @@ def splits_digest(rounds_and_columns: Iterable[tuple[int, int]]) -> bytes:
 
 
 def share_digest(share: Share, rounds: int) -> bytes:
-    """Return `splits_digest` of the splits that a host's share has in its first rounds."""
+    """Return the digest of the first rounds of a host's share, or of either half if sealed."""
+    if share.sealed is not None:
+        return rounds_digest(share.sealed[:rounds])
     return splits_digest(
         (split.round, split.column) for split in share.splits if split.round < rounds
     )

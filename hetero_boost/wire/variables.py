@@ -67,6 +67,16 @@ FLOODED_SUMS = Variable("flooded_sums", "host", Array)
 CHOICES = Variable("choices", "guest", messages.Choices)
 SPLITS = Variable("splits", "host", messages.Splits)
 
+# The sealed protocol has these in place of all those for walking, trees and levels.
+SEALED_WALK = Variable("sealed_walk", "guest", messages.SealedWalk)  # tagged (table)
+SEALED_SETUP = Variable("sealed_setup", "guest", messages.SealedSetup)
+SEALED_TERMS = Variable("sealed_terms", "host", messages.SealedTerms)
+SEALED_COLUMNS = Variable("sealed_columns", "guest", messages.SealedColumns)  # (round, class)
+SCORED = Variable("scored", "host", Array)  # a bit for each row that gets a score; tagged (table)
+# Both parties send these at once, as they compute on secret shares. Tagged (table, exchange).
+GUEST_SHARES = Variable("guest_shares", "guest", Array)
+HOST_SHARES = Variable("host_shares", "host", Array)
+
 # Storing the new version. No tag.
 COMMIT = Variable("commit", "guest", messages.Nothing)
 COMMITTED = Variable("committed", "host", messages.Nothing)

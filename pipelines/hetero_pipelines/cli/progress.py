@@ -87,7 +87,9 @@ def final_metrics(model: Model) -> dict[str, dict[str, float | None]]:
 
 def _describe_round(progress: Progress) -> str:
     """Give the round, the training loss and the first validation metric, if there is one."""
-    text = f"round {progress.round}/{progress.planned_rounds}  loss {progress.loss:.5g}"
+    text = f"round {progress.round}/{progress.planned_rounds}"
+    if progress.loss is not None:
+        text += f"  loss {progress.loss:.5g}"
     validation = progress.metrics["validation"]
     first_metric = next(iter(validation), None)
     if first_metric is not None and validation[first_metric] is not None:

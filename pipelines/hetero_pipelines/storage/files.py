@@ -10,7 +10,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, Self, TypeVar
+from typing import BinaryIO, Self, TypeVar, get_args
 
 from pydantic import ValidationError
 
@@ -136,7 +136,7 @@ def read_record(path: Path, record_class: type[R], check: Callable[[R], None] | 
     Raise `DamagedFile` if it is damaged, and another `DataError` if it is of a later format.
     `check` may refuse the record before its checksum does, and so name a more exact cause.
     """
-    latest_format = record_class.model_fields["format"].default
+    latest_format = max(get_args(record_class.model_fields["format"].annotation))
     stored = path.read_bytes()
     try:
         content = json.loads(stored)

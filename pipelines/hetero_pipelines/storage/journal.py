@@ -41,7 +41,10 @@ class Journal:
         self.path = record_path.with_suffix(JOURNAL_SUFFIX)
 
     def start(self, record: Record, version_id: str) -> None:
-        """Write the record, and a journal with no entries in place of any earlier one."""
+        """Write the record, and a journal with no entries in place of any earlier one.
+
+        The entries are in the record's format, so a reader that knows the record knows them too.
+        """
         write_record(self._record_path, record)
         with atomic(self.path, private=True) as file:
             file.write(_line(_Header(version_id=version_id)))

@@ -77,6 +77,9 @@ class TreeBooster:
             else:
                 self._parties.append(_no_columns(self._training_scorer.row_count, model.params))
 
+    def least_rounds(self, start_round: int) -> int:
+        return 0
+
     def add_round(self, round: int) -> NewRound:
         """Grow a tree for each class, all from the gradients at the start of the round."""
         gradients, hessians = self._weighted_gradients()

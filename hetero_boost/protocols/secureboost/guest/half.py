@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from hetero_boost.evaluation.targets import Targets
 from hetero_boost.model import Model
 from hetero_boost.params import Params, PredictSettings
 from hetero_boost.protocols.guest_half import (
@@ -83,6 +84,10 @@ class SecureBoostGuest(ABC):
         channel.require(same_mode, "it consents to another mode")
         noise.check_declared(channel, consent)
 
+    def score_unit(self, params: Params, targets: Targets, start_scores: list[float]) -> None:
+        """Return None: the leaves are in the clear."""
+        return
+
     def scorer(self, hosts: JoinedHosts, model: Model, table: MatchedTable) -> PlainScorer:
         return PlainScorer(hosts, model, table)
 
@@ -99,7 +104,7 @@ class SecureBoostGuest(ABC):
             trees=goal.rounds * model.booster_dim,
             slot_bits=noise.with_room_for_noise(gradient_bits, rows, noise.largest(hosts)),
         )
-        own_bins = scorers[0].bin_columns(params.bins)
+        own_bins = scorers[0].cached_table.bin_columns(params.bins)
         connected = ConnectedHosts(
             hosts=hosts,
             columns=self.host_columns(hosts, plan),

@@ -71,6 +71,12 @@ class ColumnServer:
             nodes += self._serve_tree(TreeTag(round, class_index))
         return nodes
 
+    def serve_measure(self) -> None:
+        """Do nothing: the guest has the scores in the clear."""
+
+    def finish(self, rounds: int) -> Share:
+        return self.share.first_rounds(rounds)
+
     def _serve_tree(self, tree: TreeTag) -> int:
         """Serve every level, even below the tree's last split. Return how many nodes had sums."""
         sample = self._receive_sample(tree)

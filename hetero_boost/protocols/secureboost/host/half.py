@@ -5,6 +5,7 @@ with which a host accepts a request.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from hetero_boost.data.table import Table
@@ -14,7 +15,7 @@ from hetero_boost.params import MAX_HIDDEN_DEPTH
 from hetero_boost.protocols.host_half import JoinedGuest, ScoredTable
 from hetero_boost.protocols.secureboost.host.booster import ColumnServer, SumServer
 from hetero_boost.protocols.secureboost.host.routing import RouteServer
-from hetero_boost.share import Share
+from hetero_boost.share import HostShare, Share
 from hetero_boost.tree.binning import BinnedTable, bin_table
 from hetero_boost.tree.columns import max_histograms
 from hetero_boost.tree.gradients import MAX_SLOT_BITS
@@ -49,6 +50,10 @@ class SecureBoostHost(ABC):
             deepest = min(policy.max_depth, MAX_HIDDEN_DEPTH)
             require_range("levels of depth", request.depth, 1, deepest)
 
+    def check_base(self, policy: Policy, request: TrainRequest, base: HostShare | None) -> None:
+        """Accept any share that fits the guest's model."""
+        return
+
     def consent(self, policy: Policy, request: TableRequest) -> Consent:
         """Confirm the mode, and for training declare the noise that the sums will carry."""
         consent = Consent(hide_partitions=request.protocol.hide_partitions)
@@ -69,6 +74,7 @@ class SecureBoostHost(ABC):
         table: Table,
         share: Share,
         booster_dim: int,
+        scorers: Sequence[RouteServer],
     ) -> ColumnServer:
         """Bin the table, and set up the sums."""
         binned = bin_table(table, request.bins)

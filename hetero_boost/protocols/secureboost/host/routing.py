@@ -46,6 +46,9 @@ class RouteServer:
         self._scored = scored
         self._hidden = hidden
 
+    def open(self, share: Share) -> None:
+        """Do nothing: the guest has added up the leaves itself."""
+
     def serve(self, share: Share) -> None:
         """Answer questions until the guest sends an empty one."""
         channel = self._channel

@@ -1,0 +1,85 @@
+"""The guest's half of the sealed protocol, and what that protocol refuses to do."""
+
+from collections.abc import Sequence
+
+from hetero_boost.errors import InvalidArgument
+from hetero_boost.evaluation.targets import Targets
+from hetero_boost.model import Model
+from hetero_boost.params import Params, PredictSettings
+from hetero_boost.protocols.guest_half import (
+    GradientFunction,
+    JoinedHosts,
+    MatchedTable,
+    TrainingGoal,
+)
+from hetero_boost.protocols.sealed import sizes
+from hetero_boost.protocols.sealed.guest.booster import SealedBooster
+from hetero_boost.protocols.sealed.guest.margins import choose_unit
+from hetero_boost.protocols.sealed.guest.scorer import SealedScorer
+from hetero_boost.wire.messages_pb2 import Consent
+from hetero_boost.wire.requests import ProtocolChoice
+from hetero_transfer.channel import Channel
+
+# No policy refuses a key of this length, so a host that is too old to know the protocol consents as
+# if to Paillier, and is then known to be too old.
+_LONGEST_KEY_BITS = 4096
+
+
+class SealedGuest:
+    """The `GuestHalf` of the sealed protocol."""
+
+    def check_training(
+        self, params: Params, hosts: int, gradients: GradientFunction | None
+    ) -> None:
+        if hosts != 1:
+            raise InvalidArgument(f"protocol: 'sealed' takes exactly one host, not {hosts}")
+        if gradients is not None:
+            raise _refusal("gradients", "a function would need the scores in the clear")
+        if params.l1:
+            raise _refusal(
+                "l1", "it compares splits by a form of the gain that has no such penalty"
+            )
+        if any(params.monotone.values()):
+            raise _refusal("monotone", "it does not compare the values of a split's two children")
+        if params.depth > sizes.MAX_DEPTH:
+            raise InvalidArgument(f"depth: at most {sizes.MAX_DEPTH} under the sealed protocol")
+
+    def check_prediction(self, settings: PredictSettings) -> None:
+        if settings.explain:
+            raise _refusal("explain", "a reason needs the row's path, which nobody is shown")
+        if settings.leaves:
+            raise _refusal("leaves", "nobody is shown which leaf a row reaches")
+        if settings.rounds is not None:
+            raise _refusal("rounds", "the scores of a few rounds would give the host's sides away")
+        if settings.unmatched == "average":
+            raise _refusal("unmatched", "an average needs the leaves, which only exist as shares")
+
+    def training_choice(self, params: Params) -> ProtocolChoice:
+        return ProtocolChoice(
+            params.protocol,
+            key_bits=_LONGEST_KEY_BITS,
+            guest_rounds=params.guest_rounds,
+            needs_loss=bool(params.early_stopping_rounds or params.tol),
+        )
+
+    def prediction_choice(self, params: Params) -> ProtocolChoice:
+        return ProtocolChoice(params.protocol)
+
+    def check_consent(self, channel: Channel, asked: ProtocolChoice, consent: Consent) -> None:
+        is_plain = not consent.hide_partitions and consent.noise == 0
+        channel.require(is_plain, "it consents to another mode")
+
+    def score_unit(self, params: Params, targets: Targets, start_scores: list[float]) -> float:
+        return choose_unit(params, targets, start_scores)
+
+    def scorer(self, hosts: JoinedHosts, model: Model, table: MatchedTable) -> SealedScorer:
+        return SealedScorer(hosts, model, table)
+
+    def booster(
+        self, hosts: JoinedHosts, model: Model, scorers: Sequence[SealedScorer], goal: TrainingGoal
+    ) -> SealedBooster:
+        return SealedBooster(hosts, model, scorers, goal)
+
+
+def _refusal(setting: str, reason: str) -> InvalidArgument:
+    return InvalidArgument(f"{setting}: the sealed protocol cannot do this, because {reason}")

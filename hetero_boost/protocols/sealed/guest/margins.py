@@ -1,0 +1,75 @@
+"""How the guest relates a sealed model's shared scores to raw scores and to its labels.
+
+A shared score is a raw score less the start score, in the model's *unit*. A row's *margin* is its
+shared score plus an offset, and is what its loss depends on:
+
+    two or more classes    the raw score
+    Poisson and Tweedie    the shared score
+    squared and Huber      the error, in units
+"""
+
+import numpy as np
+
+from hetero_boost.arrays import Floats
+from hetero_boost.errors import DataError
+from hetero_boost.evaluation.targets import Targets
+from hetero_boost.model import Model
+from hetero_boost.params import Params
+from hetero_boost.protocols.sealed.fixed_point import MAX_LABEL
+
+_RESIDUAL_OBJECTIVES = ("squared", "huber")
+_ROOM_FOR_LATER_LABELS = 8  # a warm start's labels may reach this many times as far as the first's
+_MOST_UNITS_IN_SPREAD = 64  # for Huber's loss with a tiny delta
+
+
+def choose_unit(params: Params, targets: Targets, start_scores: list[float]) -> float:
+    """Return the unit of a new model: 1, or for an error the spread of the labels."""
+    if params.objective not in _RESIDUAL_OBJECTIVES:
+        return 1.0
+    deviations = targets.y - start_scores[0]
+    farthest = float(np.abs(deviations).max())
+    if farthest == 0:
+        return 1.0
+    unit = farthest * root_mean_square(deviations / farthest, targets.weight)
+    if params.objective == "huber":  # its grid has to show the bend at delta
+        unit = max(min(unit, params.huber_delta), unit / _MOST_UNITS_IN_SPREAD)
+    return max(unit, farthest * _ROOM_FOR_LATER_LABELS / MAX_LABEL)
+
+
+def root_mean_square(values: Floats, weight: Floats) -> float:
+    """Return the square root of the weighted mean of the squares."""
+    return float(np.sqrt(np.average(values**2, weights=weight)))
+
+
+def unit_of(model: Model) -> float:
+    """Return the raw score that one unit of a sealed model's shared scores stands for."""
+    assert model.score_unit is not None
+    return model.score_unit
+
+
+def margin_offsets(model: Model, y: Floats) -> Floats:
+    """Return what makes margins of the shared scores of rows with these labels, [row, class]."""
+    if model.classes:
+        return np.tile(model.start_scores, (len(y), 1))
+    if model.params.objective not in _RESIDUAL_OBJECTIVES:
+        return np.zeros((len(y), 1))
+    offsets = (model.start_scores[0] - y[:, None]) / unit_of(model)
+    if np.abs(offsets).max() > MAX_LABEL:
+        raise DataError(
+            "a label is too far from those that this sealed model began with; it takes labels "
+            f"within {MAX_LABEL * unit_of(model):.3g} of {model.start_scores[0]:.3g}. "
+            "Check the labels' units, or train afresh with `refit`"
+        )
+    return offsets
+
+
+def raw_scores_at(model: Model, y: Floats, margins: Floats) -> Floats:
+    """Return the raw scores at which rows with these labels have some margins, [row, margin].
+
+    With several classes, these are the log odds of one class against the rest.
+    """
+    if model.classes:
+        return margins
+    if model.params.objective in _RESIDUAL_OBJECTIVES:
+        return y[:, None] + unit_of(model) * margins
+    return model.start_scores[0] + margins

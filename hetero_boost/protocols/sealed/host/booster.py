@@ -1,0 +1,135 @@
+"""The host's part in adding sealed rounds to a model."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from hetero_boost.data.table import Table
+from hetero_boost.errors import Refusal, TooFewRows
+from hetero_boost.protocols.host_half import JoinedGuest
+from hetero_boost.protocols.sealed import sizes
+from hetero_boost.protocols.sealed.curves import GRIDS
+from hetero_boost.protocols.sealed.grower import SampledColumns
+from hetero_boost.protocols.sealed.host.versions import finished_version
+from hetero_boost.protocols.sealed.loss import measured_training_rows
+from hetero_boost.protocols.sealed.rules import Rules
+from hetero_boost.protocols.sealed.shared_scores import SharedScores
+from hetero_boost.protocols.sealed.trainer import LossInputs, Setup, Trainer, TreeInputs, mean_loss
+from hetero_boost.share import Share
+from hetero_boost.tree.binning import bin_table
+from hetero_boost.wire import variables
+from hetero_boost.wire.messages_pb2 import SealedSetup, SealedTerms
+from hetero_boost.wire.requests import TrainRequest
+from hetero_transfer.arrays import read_bits
+
+
+class SealedRoundServer:
+    """The `HostBooster` of the sealed protocol.
+
+    Attributes:
+        share: The host's half of the model, with all rounds served so far.
+    """
+
+    def __init__(
+        self,
+        guest: JoinedGuest,
+        request: TrainRequest,
+        table: Table,
+        share: Share,
+        scores: Sequence[SharedScores],
+    ) -> None:
+        """Agree on the terms, and exchange the hints. `scores` has an entry for each table."""
+        self._channel = guest.channel
+        self._policy = guest.policy
+        self._request = request
+        self._own_columns = len(table.columns)
+        self.share = share.with_own_lists()
+        training = scores[variables.MAIN]
+        self._offsets = np.zeros_like(training.shares)
+
+        self._theirs = self._receive_setup(table, training.shares.shape[1])
+        self._measured = self._tables_to_measure(scores)
+        terms = SealedTerms(
+            columns=self._own_columns,
+            min_rounds=guest.policy.min_rounds,
+            min_rows=guest.policy.min_rows,
+            measured_tables=len(self._measured),
+        )
+        self._channel.send(variables.SEALED_TERMS, terms)
+        setup = Setup(
+            self._theirs.objective,
+            request.depth,
+            request.bins,
+            request.protocol.guest_rounds,
+            self._theirs.columns,
+        )
+        self._trainer = Trainer(training, setup, bin_table(table, request.bins), Rules())
+
+    def serve_round(self, round: int) -> int:
+        """Train a round with the guest. It shows no node's sums, and so costs nothing."""
+        sealed, splits = self._trainer.add_round(self._offsets, partial(self._start_tree, round))
+        self.share.append_round(splits, sealed)
+        return 0
+
+    def serve_measure(self) -> None:
+        for scores, rows in self._measured:
+            offsets = np.zeros_like(scores.shares[rows])
+            inputs = LossInputs(offsets, offsets[:, 0], [None] * offsets.shape[1])
+            mean_loss(scores, self._theirs.objective, rows, inputs)
+
+    def finish(self, rounds: int) -> Share:
+        return finished_version(self._policy, self.share.first_rounds(rounds))
+
+    def _receive_setup(self, table: Table, booster_dim: int) -> SealedSetup:
+        """Hear of the guest's table, and refuse a job that we cannot or may not serve."""
+        channel = self._channel
+        request = self._request
+        theirs = channel.receive(variables.SEALED_SETUP)
+        is_known = theirs.objective in ("squared", *GRIDS)
+        has_classes = theirs.objective == "multiclass"
+        channel.require(is_known and has_classes == (booster_dim > 1), "its objective is unknown")
+        fits = sizes.columns_problem(theirs.columns, request.bins) is None
+        channel.require(fits, "it has too many columns")
+
+        problem = sizes.rows_problem(table.rows, request.depth)
+        problem = problem or sizes.columns_problem(len(table.columns), request.bins)
+        if problem is not None:
+            raise Refusal(problem)
+        if any(column.monotone for column in table.columns):
+            raise Refusal("it has `monotone` constraints, which the sealed protocol cannot keep")
+        if theirs.sampled_rows < self._policy.min_rows:
+            raise TooFewRows(
+                f"its policy needs {self._policy.min_rows:,} rows for each tree, and `row_sample` "
+                f"leaves {theirs.sampled_rows:,}"
+            )
+        return theirs
+
+    def _tables_to_measure(
+        self, scores: Sequence[SharedScores]
+    ) -> list[tuple[SharedScores, slice]]:
+        """Return the tables whose loss the guest may see, each with the rows that it is over."""
+        policy = self._policy
+        if not policy.open_loss:
+            return []
+        training = scores[variables.MAIN]
+        measured = [(training, measured_training_rows(training.row_count, policy.min_rows))]
+        for validation in scores[variables.VALIDATION :]:
+            if validation.row_count >= policy.min_rows:
+                measured.append((validation, slice(None)))
+            elif self._request.protocol.needs_loss:
+                raise TooFewRows(
+                    f"its policy opens a loss over at least {policy.min_rows:,} rows, and "
+                    f"{validation.row_count:,} validation rows match"
+                )
+        return measured
+
+    def _start_tree(self, round: int, class_index: int) -> TreeInputs:
+        """Hear which columns a tree may use. Ours must have a part in every joint round."""
+        channel = self._channel
+        message = channel.receive(variables.SEALED_COLUMNS, (round, class_index))
+        ours = read_bits(channel, message.host, self._own_columns)
+        theirs = read_bits(channel, message.guest, self._theirs.columns)
+        if round >= self._request.protocol.guest_rounds and self._own_columns:
+            channel.require(ours.any(), "it leaves our columns out of a joint round")
+        return TreeInputs(SampledColumns(np.flatnonzero(ours), np.flatnonzero(theirs)))
