@@ -64,6 +64,16 @@ class Ids:
         first_of_key = np.searchsorted(self.key_of_row, places)
         return known, self.rows_in_id_order[first_of_key]
 
+    def keys_of(self, rows: Rows) -> NDArray[np.object_]:
+        """Return the encoded id of each of these rows of the table."""
+        return self.keys[self._key_by_table_row[rows]]
+
+    @cached_property
+    def _key_by_table_row(self) -> Rows:
+        places = np.empty_like(self.key_of_row)
+        places[self.rows_in_id_order] = self.key_of_row
+        return places
+
     def only(self, kept: Bits) -> "Ids":
         """Return the ids of the table that has just the rows for which `kept` is true."""
         kept_in_id_order = kept[self.rows_in_id_order]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from hetero_boost.arrays import Rows
+from hetero_boost.arrays import Bits, Rows
 from hetero_boost.host.billing import JobAccount
 from hetero_boost.host.resources import HostResources
 from hetero_boost.host.snapshot import Snapshot
@@ -25,6 +25,7 @@ class HostStatus:
     fingerprints: list[str] = field(default_factory=list)  # of the job's snapshots
     offered_ids: int = 0  # by the guest for matching, in all tables
     rows: int | None = None  # matched, in the main table
+    withheld_rows: int = 0  # whose ids had been scored too often
     round: int | None = None  # the rounds in the latest checkpoint
     metrics: dict[str, dict[str, float]] = field(default_factory=dict)  # if the guest shares them
 
@@ -38,6 +39,12 @@ class AcceptedJob:
     resources: HostResources
     status: HostStatus
     account: JobAccount
+
+    def admit_scorings(self, matched: "MatchedSnapshot") -> Bits:
+        """Count a scoring of each matched row's id, and say which rows the policy lets us score."""
+        admitted = self.resources.scorings.admit(matched.snapshot.ids, matched.rows)
+        self.status.withheld_rows += len(admitted) - int(admitted.sum())
+        return admitted
 
 
 @dataclass(frozen=True)

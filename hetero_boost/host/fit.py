@@ -10,6 +10,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import get_args
 
 from hetero_boost.callbacks import CallbackList, Progress
@@ -56,7 +57,13 @@ def serve_training(
 
     # Predict: the guest scores each table with the rounds that are already there.
     scored_tables = [
-        ScoredTable(rows.number, table, row_of_match=None, charge=charge)
+        ScoredTable(
+            rows.number,
+            table,
+            row_of_match=None,
+            charge=charge,
+            admit=partial(job.admit_scorings, rows),
+        )
         for rows, table, charge in zip(matched, tables, charges, strict=True)
     ]
     scorers = [job.protocol.scorer(job.guest, request, table) for table in scored_tables]

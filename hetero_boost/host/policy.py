@@ -21,12 +21,14 @@ from hetero_boost.protocols import DEFAULT_PROTOCOL, PROTOCOL_NAMES, ProtocolNam
 from hetero_boost.settings import Settings
 from hetero_boost.wire.requests import TableRequest, Task, TrainRequest, is_served_by
 
+_MAX_SCORINGS = 1_000_000_000  # a count is stored in 32 bits
+
 
 class Policy(Settings):
     """A host's limits for one guest. By default it allows no task at all.
 
     This class checks the limits that hold for every protocol. A protocol's host half applies those
-    that concern its own options, and `meter.py` applies the caps that count across jobs.
+    that concern its own options, and `meter.py` and `scorings.py` apply the caps across jobs.
     """
 
     tasks: tuple[Literal["train", "predict", "lookup"], ...] = Field(
@@ -64,6 +66,12 @@ class Policy(Settings):
         ge=1,
         le=MAX_ROUNDS,
         description="The fewest rounds with this host's columns that a sealed version adds.",
+    )
+    max_scorings_per_id: int | None = Field(
+        12,
+        ge=0,
+        le=_MAX_SCORINGS,
+        description="The most sealed scores of one id, over all models, jobs and look-ups.",
     )
     open_loss: bool = Field(
         False,
@@ -116,5 +124,6 @@ UNRESTRICTED = Policy(
     max_depth=MAX_DEPTH,
     max_rounds=MAX_ROUNDS,
     min_rounds=1,
+    max_scorings_per_id=None,
     open_loss=True,
 )

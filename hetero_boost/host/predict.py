@@ -1,5 +1,7 @@
 """A host's side of a prediction job. `guest/predict.py` is the guest's side."""
 
+from functools import partial
+
 import pandas as pd
 
 from hetero_boost.data.categories import warn_of_unseen_categories
@@ -27,6 +29,7 @@ def serve_prediction(
         table=table,
         row_of_match=row_of_match if has_repeats else None,
         charge=ScoringCharge(job.account, matched.dataset, matched.digest, table.rows),
+        admit=partial(job.admit_scorings, matched),
     )
     scorer = job.protocol.scorer(job.guest, request, scored)
     scorer.serve(share)

@@ -7,13 +7,14 @@ A snapshot is a host's table, held fixed while it is in use.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from hetero_boost.callbacks import Callback
 from hetero_boost.data.date_orders import DateOrderStore
 from hetero_boost.host.meter import UsageMeter
 from hetero_boost.host.policy import UNRESTRICTED, Policy
+from hetero_boost.host.scorings import ScoringCounts
 from hetero_boost.host.snapshot import Snapshot
 from hetero_boost.share import CheckpointStep, HostShare
 from hetero_boost.workers.interface import Workers
@@ -58,6 +59,7 @@ class HostResources:
         callbacks: The host's own, for training.
         release: Ends this guest's jobs and frees their snapshots. It returns how many there were.
         meter: Gives this guest's usage meter for a dataset, by the dataset's name.
+        scorings: How often this guest has scored each id under a sealed model.
     """
 
     dataset: Callable[[str, Sequence[str]], Snapshot]
@@ -68,3 +70,4 @@ class HostResources:
     callbacks: Sequence[Callback] = ()
     release: Callable[[], int] = lambda: 0
     meter: Callable[[str], UsageMeter] = lambda dataset: UsageMeter(UNRESTRICTED)
+    scorings: ScoringCounts = field(default_factory=lambda: ScoringCounts(cap=None))

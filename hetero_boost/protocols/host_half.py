@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Protocol, TypeVar
 
-from hetero_boost.arrays import Rows
+from hetero_boost.arrays import Bits, Rows
 from hetero_boost.data.table import Table
 from hetero_boost.host.policy import Policy
 from hetero_boost.protocols import PROTOCOL_NAMES
@@ -41,12 +41,15 @@ class ScoredTable:
         table: The cells, with each matched row once.
         row_of_match: If the guest's table repeats ids, the row of `table` for each of its rows.
         charge: Counts the rows towards the policy's caps, or refuses. Call it before every answer.
+        admit: Counts a scoring of the id of each of the guest's rows, and says which rows are
+            within `max_scorings_per_id`. Call it before opening scores.
     """
 
     number: int
     table: Table
     row_of_match: Rows | None
     charge: Callable[[], None]
+    admit: Callable[[], Bits]
 
 
 class HostScorer(Protocol):

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from hetero_boost.host.meter import UsageMeter
+from hetero_boost.host.scorings import ScoringCounts
+from hetero_pipelines.hosting.guest_scorings import GuestScorings
 from hetero_pipelines.hosting.settings import GuestPolicy
 from hetero_pipelines.hosting.spent_files import open_spent
 from hetero_pipelines.jobs.history import History
@@ -23,19 +25,25 @@ class GuestMeters:
             dataset: _open_meter(folder / f"{dataset}.spent", policy, history)
             for dataset in policy.datasets
         }
+        self._scorings = GuestScorings(folder, policy)
+
+    @property
+    def scorings(self) -> ScoringCounts:
+        """How often the guest has scored each id, over all datasets."""
+        return self._scorings.counts
 
     def meter(self, dataset: str) -> UsageMeter:
         """Return the meter of a dataset that the guest's policy lists."""
         return self._meters[dataset]
 
-    def settle(self) -> dict[str, dict[str, Any]]:
-        """Store exactly what the guest has spent. Return that by dataset, for the audit."""
+    def settle(self) -> dict[str, Any]:
+        """Store exactly what the guest has spent. Return that as fields of an audit record."""
         spent = {}
         for dataset, meter in self._meters.items():
             with contextlib.suppress(OSError):  # the stored counts then stay a little ahead
                 meter.settle()
             spent[dataset] = meter.spent.model_dump(include=_AUDITED)
-        return spent
+        return {"spent": spent} | self._scorings.audited()
 
 
 def _open_meter(path: Path, policy: GuestPolicy, history: History) -> UsageMeter:

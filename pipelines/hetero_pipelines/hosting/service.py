@@ -162,7 +162,7 @@ class Service:
                     "task": Task.LOOKUP.value,
                     **counts,
                     "seconds": {"total": seconds},
-                    "spent": guest.meters.settle(),
+                    **guest.meters.settle(),
                 }
                 audit(self._resources.state, record)
 

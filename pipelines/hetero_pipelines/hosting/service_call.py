@@ -125,6 +125,7 @@ class ServiceCall:
             callbacks=callbacks,
             release=partial(service.handles.release, guest.name),
             meter=guest.meters.meter,
+            scorings=guest.meters.scorings,
         )
 
     def _end(self, error: BaseException | None) -> None:
@@ -135,7 +136,7 @@ class ServiceCall:
             self._service.handles.give_back(self._guest.name, job_id, self._handle, broken=broken)
         if self._recorder is not None:
             spent = self._guest.meters.settle()
-            audit(self._service.state, {"spent": spent} | self._recorder.end(error))
+            audit(self._service.state, spent | self._recorder.end(error))
         elif error is not None:
             log("refused", **self._description, message=outcomes.describe(error))
 
@@ -169,6 +170,7 @@ class ServiceCall:
             "round": status.round,
             "offered_ids": status.offered_ids,
             "rows": status.rows,
+            "withheld_rows": status.withheld_rows,
             "metrics": status.metrics,
             "seconds": status.timer.seconds(),
             "bytes": {"sent": self._channel.sent, "received": self._channel.received},

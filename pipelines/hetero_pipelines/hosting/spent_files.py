@@ -102,7 +102,7 @@ def has_shares_but_no_counts(guest_folder: Path) -> bool:
 
 def audited_counts(path: Path) -> Spent | None:
     """Return the counts in the last audit record that has this file's, unless they are all 0."""
-    for line in _lines_of_guest(path.parent.parent / "audit.jsonl", path.parent.name):
+    for line in audit_lines_of_guest(path.parent.parent / "audit.jsonl", path.parent.name):
         try:
             audited = Spent.model_validate(json.loads(line)["spent"][path.stem])
         except (ValueError, KeyError, TypeError):  # a torn record, or one without these counts
@@ -111,7 +111,7 @@ def audited_counts(path: Path) -> Spent | None:
     return None
 
 
-def _lines_of_guest(audit_file: Path, guest: str) -> Iterator[bytes]:
+def audit_lines_of_guest(audit_file: Path, guest: str) -> Iterator[bytes]:
     """Yield the lines that name a guest, last first. The file may be far larger than memory."""
     if not audit_file.is_file() or audit_file.stat().st_size == 0:
         return

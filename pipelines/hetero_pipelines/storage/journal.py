@@ -51,19 +51,7 @@ class Journal:
 
     def append(self, entry: Record) -> None:
         """Put one more entry on the disk. If that fails, the journal is left as it was."""
-        try:
-            with open(self.path, "r+b", buffering=0) as file:
-                end = file.seek(0, os.SEEK_END)
-                try:
-                    unwritten = memoryview(_line(entry))
-                    while unwritten:
-                        unwritten = unwritten[file.write(unwritten) :]
-                    os.fsync(file.fileno())
-                except OSError:
-                    file.truncate(end)
-                    raise
-        except OSError as error:  # a failed write does not name its file
-            raise OSError(error.errno, error.strerror, str(self.path)) from None
+        append_durably(self.path, _line(entry))
 
     def entries(self, entry_class: type[Entry], version_id: str) -> list[Entry]:
         """Read the entries that follow the record, which is that of this attempt.
@@ -107,6 +95,23 @@ class Journal:
             return entry_class.model_validate_json(text)
         except ValidationError as error:
             raise self.damaged(first_problem(error)) from None
+
+
+def append_durably(path: Path, content: bytes) -> None:
+    """Add to the end of a file that exists, and wait for the disk. A failure adds nothing."""
+    try:
+        with open(path, "r+b", buffering=0) as file:
+            end = file.seek(0, os.SEEK_END)
+            try:
+                unwritten = memoryview(content)
+                while unwritten:
+                    unwritten = unwritten[file.write(unwritten) :]
+                os.fsync(file.fileno())
+            except OSError:
+                file.truncate(end)
+                raise
+    except OSError as error:  # a failed write does not name its file
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def _line(entry: Record) -> bytes:

@@ -34,6 +34,7 @@ from hetero_pipelines.storage.files import (
 from hetero_pipelines.storage.journal import JOURNAL_SUFFIX, Journal
 
 _KEY_BYTES = 32
+_START_OF_SEALED_SHARE = b'{"format":2,'
 DATE_ORDERS_FILE = "date-orders"  # JSON, but a name that ends in .json is a share's
 
 
@@ -150,6 +151,15 @@ class ShareStore:
 
     def _checkpoint_path(self, model_id: str, version_id: str) -> Path:
         return self._folder / model_id / f"{version_id}.checkpoint"
+
+
+def has_sealed_shares(guest_folder: Path) -> bool:
+    """Say whether a guest has a finished version of a sealed model. Only first bytes are read."""
+    for path in guest_folder.glob("*/*.json"):
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            if file.read(len(_START_OF_SEALED_SHARE)) == _START_OF_SEALED_SHARE:
+                return True
+    return False
 
 
 def delete_old_checkpoints(folder: Path, max_age_seconds: float) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from hetero_boost.data.date_orders import DateOrders
 from hetero_boost.errors import DataError
 from hetero_boost.share import HostShare
+from hetero_pipelines.hosting.guest_scorings import audited_total, loss_of_scorings, way_out_of_loss
 from hetero_pipelines.hosting.spent_files import (
     audited_counts,
     has_shares_but_no_counts,
@@ -21,6 +22,7 @@ from hetero_pipelines.jobs.history import History
 from hetero_pipelines.storage.checkpoint_files import read_host_checkpoint
 from hetero_pipelines.storage.files import DamagedFile, is_lost, read_record
 from hetero_pipelines.storage.journal import JOURNAL_SUFFIX
+from hetero_pipelines.storage.scorings_file import SCORINGS_FILE, read_scorings
 from hetero_pipelines.storage.shares import DATE_ORDERS_FILE, FingerprintKey
 from hetero_pipelines.verifying.findings import Finding, Findings, Status
 
@@ -108,6 +110,25 @@ def _check_records(state: Path, findings: Findings) -> None:
         checked = {path.parent for path in spent_files}
         for guest_folder in sorted(set(state.glob("*/")) - checked):
             _require_counts(guest_folder, findings)
+        for guest_folder in sorted(set(state.glob("*/")) | checked):
+            _check_scorings(guest_folder / SCORINGS_FILE, findings)
+
+
+def _check_scorings(path: Path, findings: Findings) -> None:
+    """Check one guest's scorings of each id, and compare their total with the audit file's."""
+    try:
+        audited = audited_total(path)  # first, as a running service stores its counts first
+    except OSError:  # reported as the audit file's own problem
+        audited = 0
+    stored = None
+    if path.exists():
+        stored = findings.read(path, partial(read_scorings, path))
+        if stored is None:
+            return
+    loss = loss_of_scorings(path, stored, audited)
+    if loss is not None:
+        status = Status.MISSING if stored is None else Status.STALE
+        findings.add(path, status, f"{loss}; {way_out_of_loss(path)}")
 
 
 def _require_counts(guest_folder: Path, findings: Findings) -> None:

@@ -44,7 +44,7 @@ class SealedScoreServer:
         if shared.rounds == self._start_round:  # the guest has had them before
             return
         self._table.charge()
-        is_scored = np.ones(shared.row_count, bool)
+        is_scored = self._table.admit()
         self._channel.send(variables.SCORED, write_bits(is_scored), (self._table.number,))
         opening.open_scores(shared.link, shared.shares[is_scored])
 
