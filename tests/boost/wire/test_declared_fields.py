@@ -39,6 +39,13 @@ VARIABLES = {
     "sums": ("guest", "Sums", "nothing beyond its fields"),
     "choices": ("host", "Choices", "that the guest has chosen a level's splits"),
     "splits": ("guest", "Splits", "nothing beyond its fields"),
+    "sealed_walk": ("host", "SealedWalk", "that a table is to be scored"),
+    "sealed_setup": ("host", "SealedSetup", "that training starts"),
+    "sealed_terms": ("guest", "SealedTerms", "that the host's policy allows the job"),
+    "sealed_columns": ("host", "SealedColumns", "that a tree starts"),
+    "scored": ("guest", "Array", "which rows the host's policy lets it have a score for"),
+    "guest_shares": ("host", "Array", "who owns each split, and which of its own has won"),
+    "host_shares": ("guest", "Array", "the same, each round's id, and any opened score or loss"),
     "commit": ("host", "Nothing", "that the guest keeps the version"),
     "committed": ("guest", "Nothing", "that the host has stored it"),
 }
@@ -73,6 +80,8 @@ FIELDS = {
         "bins": "host: the most bins of a column",
         "key_bits": "host: the key's length",
         "validation_dataset": "host: that there are validation rows, and in which of its tables",
+        "guest_rounds": "host: how many first rounds leave its columns out; only if sealed",
+        "needs_loss": "host: that the job stops by the loss; only if sealed",
     },
     "Consent": {
         "fingerprints": "guest: whether the host's tables have changed, by a keyed hash",
@@ -171,6 +180,26 @@ FIELDS = {
         "splits": "guest: how many splits the host has, which it knows",
         "left": "guest: which way each known id goes at every one of them",
         "published": "guest: see Published",
+    },
+    "SealedWalk": {
+        "start_round": "host: for how many rounds the guest has scores",
+        "rounds": "host: how many rounds the scores will include",
+        "booster_dim": "host: the trees in a round, and so the number of classes",
+    },
+    "SealedSetup": {
+        "objective": "host: the kind of loss, and so whether labels are classes or amounts",
+        "columns": "host: how many columns the guest has",
+        "sampled_rows": "host: how many rows each tree learns from, but not which",
+    },
+    "SealedTerms": {
+        "columns": "guest: how many columns the host has",
+        "min_rounds": "guest: that setting of the host's policy",
+        "min_rows": "guest: that setting of the host's policy",
+        "measured_tables": "guest: whose loss the host's policy lets it see",
+    },
+    "SealedColumns": {
+        "guest": "host: which of the guest's columns a tree may use, by number",
+        "host": "host: which of its own columns a tree may use",
     },
     "Nothing": {},
     "Frame": {

@@ -17,7 +17,7 @@ from parties import Federation, params, people
 from hetero_boost import Guest, Host
 from hetero_boost.guest.checkpoint import Checkpoint
 from hetero_boost.model import Model
-from hetero_boost.protocols import PROTOCOL_NAMES
+from hetero_boost.protocols import PROTOCOL_NAMES, SEALED
 from hetero_boost.share import HostShare
 from hetero_boost.wire.outcomes import outcome_of
 from hetero_pipelines.storage.files import read_record
@@ -181,7 +181,7 @@ def run_job(protocol, target=None, tamper=None):
     return Ending(errors, wire.sent, wire.deadlock)
 
 
-@pytest.fixture(scope="module", params=PROTOCOL_NAMES)
+@pytest.fixture(scope="module", params=[name for name in PROTOCOL_NAMES if name != SEALED])
 def protocol(request):
     return request.param
 

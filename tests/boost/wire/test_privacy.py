@@ -1,6 +1,7 @@
 """Everything that crosses the channels of a training and a prediction, against the promises.
 
-test_declared_fields.py says what may cross. These tests look at what does.
+test_declared_fields.py says what may cross. These tests look at what does. The sealed protocol
+takes one host and promises more, so it has tests/boost/protocols/sealed/test_views.py.
 """
 
 import math
@@ -18,7 +19,7 @@ from parties import Federation, params, people, shuffled
 from scipy import stats
 
 from hetero_boost import DataError, Model
-from hetero_boost.protocols import PROTOCOL_NAMES
+from hetero_boost.protocols import PROTOCOL_NAMES, SEALED
 from hetero_boost.protocols.paillier.guest import key as guest_key
 from hetero_boost.protocols.secureboost.guest import booster
 from hetero_boost.tree.gradients import GRADIENT
@@ -34,6 +35,8 @@ HOSTS = ("alpha", "bravo")
 COMMON_ROWS = 140
 ROW_SAMPLE = 0.9
 ROUNDS = 2
+SEALED_VARIABLES = {"sealed_walk", "sealed_setup", "sealed_terms", "sealed_columns", "scored"}
+SEALED_VARIABLES |= {"guest_shares", "host_shares"}
 
 
 @dataclass(frozen=True)
@@ -170,7 +173,7 @@ def lattice_job():
     return recorded_job("lattice")
 
 
-@pytest.fixture(params=PROTOCOL_NAMES)
+@pytest.fixture(params=[name for name in PROTOCOL_NAMES if name != SEALED])
 def job(request):
     return request.getfixturevalue(f"{request.param}_job")
 
@@ -188,7 +191,8 @@ def test_the_recorded_job_sends_every_variable_that_it_can(job):
         "paillier": {"lattice_setup", "hint", "node_count", "vectors", "flooded_sums"},
         "lattice": {"key", "gradients", "nodes", "sums"},
     }[job.model.params.protocol]
-    assert {sent.name for sent in job.seen.sent} == defined - {"same_ids", "released"} - others
+    never_sent = {"same_ids", "released"} | others | SEALED_VARIABLES
+    assert {sent.name for sent in job.seen.sent} == defined - never_sent
 
 
 def test_no_message_carries_a_field_that_its_type_does_not_define(job):

@@ -8,11 +8,13 @@ from parties import Federation, params, people, raw, shuffled, two_hosts
 
 from hetero_boost import InvalidArgument, Params
 from hetero_boost.host import policy
-from hetero_boost.protocols import PROTOCOL_NAMES
+from hetero_boost.protocols import PROTOCOL_NAMES, SEALED
 from hetero_boost.protocols.secureboost.host.half import SecureBoostHost
 from hetero_boost.wire.messages_pb2 import Consent
 from hetero_transfer import PeerError
 from hetero_transfer.channel import Channel
+
+SECUREBOOST_PROTOCOLS = [name for name in PROTOCOL_NAMES if name != SEALED]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +107,7 @@ def blank_what_may_differ(name, message):
             message.ClearField("splits")
 
 
-@pytest.mark.parametrize("protocol", PROTOCOL_NAMES)
+@pytest.mark.parametrize("protocol", SECUREBOOST_PROTOCOLS)
 def test_a_hosts_view_differs_only_in_ciphertexts_and_in_which_of_its_splits_won(
     monkeypatch, protocol
 ):
@@ -118,7 +120,7 @@ def test_a_hosts_view_differs_only_in_ciphertexts_and_in_which_of_its_splits_won
     assert deep == shallow
 
 
-@pytest.mark.parametrize("protocol", PROTOCOL_NAMES)
+@pytest.mark.parametrize("protocol", SECUREBOOST_PROTOCOLS)
 def test_a_host_is_told_no_node_and_is_asked_about_all_its_splits_of_whole_trees(
     monkeypatch, protocol
 ):
