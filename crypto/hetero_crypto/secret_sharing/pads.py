@@ -4,6 +4,10 @@ The two keys of every transfer differ by the same Δ, so the hash must be *tweak
 robust*. It is π(π(key) XOR tweak) XOR π(key), where π is AES under a public key (Guo, Katz, Wang
 and Yu, 2020). A tweak is the transfer's number and the block's, so no two blocks share one.
 
+One guess at π can be checked against all the blocks that were hashed under its key. So with n such
+blocks, finding Δ takes about 2¹²⁸/n evaluations of AES. Each batch therefore has a key of its own,
+and n is bounded by the largest operation, however long the job is.
+
 A product has one transfer for each *term*, in the order [row, term]. Term i has the weight 2^i, so
 it matters only modulo 2^(width - i), and no more of it is sent. A table has one transfer for each
 bit of its index, in the order [bit, row].

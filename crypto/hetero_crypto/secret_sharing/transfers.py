@@ -58,7 +58,7 @@ class Transfers:
         self._is_broken = False
         base = run_base_transfers(link)
         self._chooser = extension.Chooser(base.offered, backend.streams)
-        # Each way has a hash of its own, which is named by the point that its chooser sent.
+        # Each way has hash keys of its own, which come from the point that its chooser sent.
         self._choosing = _Supply(base.our_point, delta=np.zeros(2, np.uint64))
         correction = self._chooser.extend(*self._choosing.append(_MIN_SPARE))
         outgoing = np.concatenate([self._chooser.setup, correction])
@@ -124,7 +124,7 @@ class _Supply:
     """The spare transfers of one way, in arrays that are used again: fresh memory is slow."""
 
     def __init__(self, name: bytes, delta: Words) -> None:
-        self._hash_key = blake2b(name, digest_size=KEY_BYTES, person=b"hetero OT hash").digest()
+        self._name = name
         self._delta = delta
         self._choices: Bits = np.empty(_MIN_SPARE, np.bool_)  # only the chooser fills these in
         self._keys: Words = np.empty((_MIN_SPARE, 2), np.uint64)
@@ -168,9 +168,11 @@ class _Supply:
         return self._choices[new], self._keys[new]
 
     def pop(self, count: int) -> tuple[Bits, Batch]:
-        """Give out the next transfers, with their random choices."""
+        """Give out the next transfers, with their random choices, and a hash key of their own."""
         taken = slice(self._start, self._start + count)
-        batch = Batch(self._keys[taken], self._delta, self._used, self._hash_key)
+        batch_name = self._name + self._used.to_bytes(8)
+        hash_key = blake2b(batch_name, digest_size=KEY_BYTES, person=b"hetero OT hash").digest()
+        batch = Batch(self._keys[taken], self._delta, self._used, hash_key)
         self._start += count
         self._used += count
         return self._choices[taken], batch

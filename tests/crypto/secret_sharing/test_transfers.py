@@ -89,7 +89,16 @@ def test_transfers_are_numbered_on_from_one_operation_to_the_next():
     taken = [transfers.take(np.zeros(5, bool), 7) for _ in range(3)]
     assert [each.choosing.first for each in taken] == [0, 5, 10]
     assert [each.offering.first for each in taken] == [0, 7, 14]
-    assert taken[0].choosing.hash_key != taken[0].offering.hash_key
+
+
+def test_each_operation_and_each_way_hashes_under_a_key_of_its_own():
+    ours, theirs = (
+        [transfers.take(np.zeros(5, bool), 5) for _ in range(3)] for transfers in Pair().transfers
+    )
+    choosing = [taken.choosing.hash_key for taken in ours]
+    offering = [taken.offering.hash_key for taken in ours]
+    assert len({*choosing, *offering}) == 6
+    assert choosing == [taken.offering.hash_key for taken in theirs]
 
 
 def test_small_operations_take_one_exchange_each_and_few_transfers_are_wasted():
