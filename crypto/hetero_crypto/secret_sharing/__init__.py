@@ -14,7 +14,8 @@ that it chooses, without showing which. From the bottom up:
 - `backends` runs those two in NumPy, or in C++ through `kernel`.
 - `arithmetic` multiplies and rescales shared numbers.
 - `tables` looks up one party's table at the other's index, and `comparison` is built on that.
-- `clamping` and `division` are built on comparison. `dither` keeps rounding free of bias.
+- `clamping`, `division` and `rounding` are built on comparison.
+- `dither` keeps rescaling free of bias.
 
 Both parties run the same functions, in the same order and on arrays of the same shapes. How much
 they send depends only on those shapes. All randomness is drawn here, and cannot be passed in. The

@@ -53,8 +53,8 @@ def rescale(transfers: Transfers, shares: Words, width: int, shift: int, new_wid
 
     The secrets must be under 2^(width - 2) in size. A quotient that is a whole number is exact. Any
     other is rounded up or down by the shares' low bits, so it is right on average if the shares are
-    uniform. They are not drawn afresh: a party that is shown a quotient learns a little of the
-    dropped bits, from its own share. With no shift, this only widens the shares.
+    uniform. A party that is shown a quotient learns a little of the dropped bits from its own
+    share, so use `rounding` for one that is opened. With no shift, this only widens the shares.
 
     An offset first clears each secret's top bit. The sum of its shares then wraps exactly when
     either share has its top bit set, as in Cheetah (Huang et al., 2022).

@@ -1,8 +1,11 @@
 """Adds up the rows' losses on secret shares, and shows the guest the rounded sum.
 
-Both parties run this, and only if the host's policy has `open_loss`. No row has a weight here: a
-loss with all its weight on one row would be that row's score. Each function returns the mean to the
-guest, and None to the host.
+Both parties run this, and only if the host's policy has `open_loss`. Each function returns the
+mean to the guest, and None to the host.
+
+No row has a weight here: a loss with all its weight on one row would be that row's score. But one
+label far from all others has the same effect, and the host cannot see labels. So a guest that
+chooses its labels can read one row's score from each loss, which is why the policy must allow it.
 
 A margin is a score with an offset that the guest has added. Under squared loss it is the error.
 """
@@ -23,6 +26,7 @@ from hetero_boost.protocols.sealed.gradients import clip_errors
 from hetero_boost.protocols.sealed.walk import row_batches
 from hetero_crypto.secret_sharing.arithmetic import add_public, multiply, rescale
 from hetero_crypto.secret_sharing.link import WORD_BITS, Words
+from hetero_crypto.secret_sharing.rounding import round_to_nearest
 from hetero_crypto.secret_sharing.transfers import Transfers
 
 # In the guest's curves, 2^this stands for the mean loss of the start scores.
@@ -93,9 +97,7 @@ def _dot(transfers: Transfers, factors: Words, factor_width: int, others: Words)
 def _open_mean(transfers: Transfers, total: Words, fraction_bits: int, rows: int) -> float | None:
     """Round a shared sum over so many rows, and show the guest their mean."""
     shift = fraction_bits - _OPENED_FRACTION_BITS + rows.bit_length() - 1
-    opened = opening.open_loss(
-        transfers.link, rescale(transfers, total, WORD_BITS, shift, WORD_BITS)
-    )
+    opened = opening.open_loss(transfers.link, round_to_nearest(transfers, total, shift))
     if not transfers.link.is_first:
         return None
     return max(0.0, float(np.ldexp(float(opened.view(np.int64)[0]), shift - fraction_bits)) / rows)

@@ -137,6 +137,16 @@ def test_the_squared_loss_is_opened_to_the_guest_alone(pair, spread):
     assert guests == pytest.approx(np.mean(errors**2), rel=1e-3, abs=5e-5)
 
 
+def test_the_opened_loss_does_not_depend_on_how_it_was_shared(pair):
+    errors = np.zeros(1024)
+    errors[0] = 20 / 256  # so the sum is 0.39 of the step to which it is rounded
+    opened = [
+        pair.run(lambda t, x: loss.of_squared_loss(t, x, 5), uniform_shares(errors))[0]
+        for _ in range(20)
+    ]
+    assert set(opened) == {0}
+
+
 def test_a_huge_error_is_clipped_in_the_squared_loss(pair):
     errors = np.resize([-1.0, 1.0], 200) * MAX_LEAF * MAX_ROUNDS
     opened, _ = pair.run(
