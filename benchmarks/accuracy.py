@@ -1,7 +1,6 @@
 """Held-out accuracy on the public tables: ours, XGBoost on the joined table, the guest alone."""
 
 import tempfile
-from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -23,6 +22,8 @@ PAIRS = {
     "dvisits": "poisson",
 }
 RAW = {"adult.data": "Y", "bank-additional.csv": "conversion", "telco-churn.csv": "Churn"}
+RAW_FILES = {file.split(".")[0]: file for file in RAW}
+TABLES = [*PAIRS, *RAW_FILES]
 OBJECTIVES = {
     "binary": "binary:logistic",
     "multiclass": "multi:softprob",
@@ -32,21 +33,20 @@ OBJECTIVES = {
 ROUNDS, DEPTH, BINS = 30, 4, 32
 
 
-def tables() -> Iterator[tuple[str, str, pd.DataFrame, pd.DataFrame, pd.Series]]:
-    for name, objective in PAIRS.items():
+def read(name: str) -> tuple[str, pd.DataFrame, pd.DataFrame, pd.Series]:
+    """A public table's objective, the guest's columns, the host's columns and the labels."""
+    if name in PAIRS:
         ours, theirs = (
-            pd.read_csv(DATA / "pairs" / f"{name}_{party}.csv", index_col=0)
+            pd.read_csv(DATA / "pairs" / f"{name}_{party}.csv", index_col=0).rename_axis("id")
             for party in ("guest", "host")
         )
-        yield name, objective, ours.iloc[:, 1:], theirs.add_prefix("host "), ours.iloc[:, 0]
-    for file, label in RAW.items():
-        separator = ";" if file.startswith("bank") else ","
-        table = pd.read_csv(
-            DATA / "raw" / file, sep=separator, skipinitialspace=True, na_values="?"
-        )
-        table = table.drop(columns="customerID", errors="ignore").rename_axis("id")
-        y = pd.Series(pd.factorize(table.pop(label), sort=True)[0], table.index)
-        yield file.split(".")[0], "binary", table.iloc[:, ::2], table.iloc[:, 1::2], y
+        return PAIRS[name], ours.iloc[:, 1:], theirs.add_prefix("host "), ours.iloc[:, 0]
+    file = RAW_FILES[name]
+    separator = ";" if file.startswith("bank") else ","
+    table = pd.read_csv(DATA / "raw" / file, sep=separator, skipinitialspace=True, na_values="?")
+    table = table.drop(columns="customerID", errors="ignore").rename_axis("id")
+    y = pd.Series(pd.factorize(table.pop(RAW[file]), sort=True)[0], table.index)
+    return "binary", table.iloc[:, ::2], table.iloc[:, 1::2], y
 
 
 def score(objective: str, y: pd.Series, predicted: np.ndarray) -> float:
@@ -82,7 +82,8 @@ def with_xgboost(objective: str, X: pd.DataFrame, y: pd.Series, split) -> float:
 def run() -> None:
     print("| Table | Metric | hetero-boost | XGBoost, joined | Guest alone | Spread of splits |")
     print("| --- | --- | --- | --- | --- | --- |")
-    for name, objective, ours, theirs, y in tables():
+    for name in TABLES:
+        objective, ours, theirs, y = read(name)
         splits = list(ShuffleSplit(5, test_size=0.25, random_state=0).split(ours))
         runs = [
             (

@@ -37,11 +37,10 @@ def watch(
         top = psutil.Popen(list(map(str, command)), stdout=out, stderr=log, env=env)
         while top.poll() is None:
             total = 0.0
-            with contextlib.suppress(psutil.NoSuchProcess):
+            with contextlib.suppress(psutil.NoSuchProcess, ProcessLookupError, FileNotFoundError):
                 for process in [top, *top.children(recursive=True)]:
                     spent[process.pid] = sum(process.cpu_times()[:2])
-                    resident = process.memory_info().rss / 1e6
-                    each[process.pid] = max(each.get(process.pid, 0), resident)
+                    each[process.pid] = max(each.get(process.pid, 0), peak_mb(process.pid))
                     if len(cpu) % 10 == 0:  # this reading is slow
                         total += process.memory_full_info().pss / 1e6
             peak = max(peak, total)
@@ -55,6 +54,14 @@ def watch(
         return Run(json.loads(out.readlines()[-1]), peak, list(each.values()), cpu)
 
 
+def peak_mb(pid: int) -> float:
+    """The most memory that a running process has had resident, as Linux has counted it."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    if "VmHWM:" not in status:
+        raise ProcessLookupError(f"process {pid} has ended")
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
 def cpu_name() -> str:
     facts = dict(
         map(str.strip, line.split(":", 1))
@@ -65,7 +72,8 @@ def cpu_name() -> str:
     return f"{facts['model name']} (family {facts['cpu family']}), {cores} cores"
 
 
-def record(name: str, result: Mapping[str, Any]) -> None:
+def record(name: str, result: Mapping[str, Any], *, quiet: bool = False) -> None:
     RESULTS.mkdir(parents=True, exist_ok=True)
     (RESULTS / f"{name}.json").write_text(json.dumps({**result, "cpu": cpu_name()}))
-    print(name, json.dumps(result), flush=True)
+    if not quiet:
+        print(name, json.dumps(result), flush=True)

@@ -11,7 +11,7 @@ from statistics import median
 from typing import Any
 
 from measure import record, watch
-from workloads import BINS, WORKLOADS, files
+from workloads import WORKLOADS, files
 
 COMMAND = Path(sys.executable).with_name("hetero-boost")
 
@@ -26,7 +26,8 @@ def train(
         (folder / "host.toml").write_text(f'path = "{host}"\ncallbacks = {callbacks}\n')
         command = [COMMAND, "train", "--data", guest, "--id", "id", "--label", "y", "--json"]
         command += ["--host", f"host={folder}/host.toml", "--model", folder / "model"]
-        command += ["--rounds", trees, "--depth", WORKLOADS[workload].depth, "--bins", BINS]
+        shape = WORKLOADS[workload]
+        command += ["--rounds", trees, "--depth", shape.depth, "--bins", shape.bins]
         command += ["--l2", 0.1, "--callback", "probe:Watch" if each_round else "probe:NoteEnd"]
         command += flags
         command += ["--callback", "probe:Pin", "--workers", 1] * pinned

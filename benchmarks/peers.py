@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from measure import record, watch
-from workloads import BINS, SCRATCH, WORKLOADS, files
+from workloads import SCRATCH, WORKLOADS, files
 
 DRIVERS = Path(__file__).parent / "drivers"
 PYTHONS = {"secretflow": "3.10", "fate": "3.11"}
@@ -32,12 +32,10 @@ def install(peer: str) -> Path:
 def run(
     python: Path, peer: str, scheme: str, workload: str, trees: int | None = None
 ) -> dict[str, Any]:
-    guest, host = files(workload)
     trees = trees or TREES[peer][workload]
-    command = [*OFFLINE, python, DRIVERS / f"run_{peer}.py", "--guest", guest]
-    command += ["--host", host, "--trees", trees, "--depth", WORKLOADS[workload].depth]
+    command = _command(python, peer, workload, trees)
     env = os.environ | ({"BIGINT_LIB": "gmp"} if scheme == "ou" else {})
-    done = watch([*command, "--bins", BINS, "--key-bits", 2048, "--scheme", scheme], env)
+    done = watch([*command, "--key-bits", 2048, "--scheme", scheme], env)
     result = {"system": peer, "scheme": scheme, "workload": workload, "trees": trees}
     result |= {
         "seconds": done.report["fit_seconds"] / trees,
@@ -45,5 +43,33 @@ def run(
         "peak_mb": done.peak_mb,
         "auc": done.report["train_metric"],
     }
+    if "tree_seconds" in done.report:
+        result["tree_seconds"] = done.report["tree_seconds"]
     record(f"train-{workload}-{peer}-{scheme}-{trees}", result)
     return result
+
+
+def run_ss_xgb(python: Path, workload: str, trees: int) -> dict[str, Any]:
+    """Time SecretFlow's boosting on secret shares. Its AUC is that of some training rows."""
+    report = watch(_command(python, "ss_xgb", workload, trees)).report
+    result = {
+        "system": "secretflow",
+        "scheme": "ss-xgb",
+        "workload": workload,
+        "trees": trees,
+        "seconds": report["fit_seconds"] / trees,
+        "tree_seconds": report["tree_seconds"],
+        "wire_mb": report["wire_mb"] / trees,
+        "guest_peak_mb": report["guest_peak_mb"],
+        "host_peak_mb": report["host_peak_mb"],
+        "auc": report["train_metric"],
+    }
+    record(f"ss-xgb-{workload}-{trees}", result)
+    return result
+
+
+def _command(python: Path, driver: str, workload: str, trees: int) -> list[object]:
+    guest, host = files(workload)
+    shape = WORKLOADS[workload]
+    command = [*OFFLINE, python, DRIVERS / f"run_{driver}.py", "--guest", guest, "--host", host]
+    return [*command, "--trees", trees, "--depth", shape.depth, "--bins", shape.bins]

@@ -8,7 +8,7 @@ import ours
 import pandas as pd
 import peers
 from measure import record
-from relay import Link, reroute
+from relay import THIN_LINK, reroute
 from workloads import BINS, available, files
 
 from hetero_boost import Guest, Params
@@ -16,7 +16,6 @@ from hetero_pipelines import connect
 
 TREES = 30
 PEER_TREES = {"credit": TREES, "large": 4}  # enough for its set-up to count for little
-THIN_LINK = Link(round_trip=0.02, bits_per_second=200e6)
 # Workloads with depths: a tiny table, a usual one, and deep trees.
 LINK_JOBS = (("breast", 3), ("credit", 5), ("credit", 7))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from distributed import Client
-from measure import record, watch
+from measure import peak_mb, record, watch
 from ours import COMMAND
 from services import dask_cluster
 from workloads import BINS, files
@@ -109,13 +109,8 @@ def huge() -> None:
         for party, main, (_, own) in zip(
             ("guest", "host"), run.peak_mb_each, (ours, theirs), strict=True
         ):
-            scheduler, *workers = map(_peak_mb, own)
+            scheduler, *workers = (peak_mb(process.pid) for process in own)
             peaks[party] = {"main": main, "scheduler": scheduler, "workers": workers}
     record(
         "huge", {"peak_mb": peaks, "seconds": run.report["seconds"], "bytes": run.report["bytes"]}
     )
-
-
-def _peak_mb(process) -> float:
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6

@@ -20,11 +20,14 @@ class Workload:
     depth: int
     rows: int = 0  # 0 for a public pair, which is read from DATA
     host_columns: int = 0
+    bins: int = BINS
 
 
 WORKLOADS = {
     "breast": Workload(3),
     "credit": Workload(5),
+    "narrow": Workload(5, 20_000, 10, bins=16),
+    "tall": Workload(5, 100_000, 10, bins=16),
     "mid": Workload(5, 20_000, 50),
     "large": Workload(5, 100_000, 50),
     "wide": Workload(5, 20_000, 300),
@@ -59,3 +62,9 @@ def files(name: str) -> tuple[Path, Path]:
         shutil.copyfile(DATA / "pairs" / f"{name}_host.csv", partial)
     partial.rename(host)
     return guest, host
+
+
+def read(name: str) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
+    """The guest's columns, the host's columns and the labels."""
+    ours, theirs = (pd.read_csv(file, index_col="id") for file in files(name))
+    return ours.drop(columns="y"), theirs, ours["y"]
