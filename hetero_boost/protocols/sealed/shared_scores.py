@@ -9,6 +9,7 @@ from hetero_boost.protocols.sealed.walk import SealedForest
 from hetero_boost.sealed_trees import count_splits, owner_mark
 from hetero_boost.share import Share
 from hetero_boost.tree.split_table import LocalRouter
+from hetero_crypto.numbers import Malformed
 from hetero_crypto.secret_sharing.link import Words
 from hetero_crypto.secret_sharing.transfers import Transfers
 from hetero_transfer.channel import Channel
@@ -26,6 +27,7 @@ class SharedScores:
         self, channel: Channel, table_number: int, table: Table, row_of_match: Rows | None = None
     ) -> None:
         """If the guest repeats ids, a host gives the row of `table` for each row to score."""
+        self._channel = channel
         self.link = ChannelLink(channel, table_number)
         self._table = table
         self._row_of_match = row_of_match
@@ -40,7 +42,10 @@ class SharedScores:
         """This table's own transfers, which both parties set up when they first need one."""
         # Not a `cached_property`: in Python 3.11, its lock would hold up a local host's thread.
         if self._transfers is None:
-            self._transfers = Transfers(self.link)
+            try:
+                self._transfers = Transfers(self.link)
+            except Malformed as error:  # a point of the other party's
+                raise self._channel.broke(str(error)) from None
         return self._transfers
 
     def restart(self, share: Share, rounds: int, shares: Words) -> None:

@@ -25,6 +25,7 @@ from hetero_boost.protocols.secureboost.guest.sampling import sampled_row_count
 from hetero_boost.wire import variables
 from hetero_boost.wire.messages_pb2 import SealedColumns, SealedSetup, SealedTerms
 from hetero_crypto.lattice import arithmetic
+from hetero_crypto.numbers import Malformed
 from hetero_transfer.arrays import write_bits
 
 
@@ -71,7 +72,11 @@ class SealedBooster:
         return max(0, self._params.guest_rounds - start_round) + self._terms.min_rounds
 
     def add_round(self, round: int) -> NewRound:
-        sealed, splits = self._trainer.add_round(self._offsets, partial(self._start_tree, round))
+        start_tree = partial(self._start_tree, round)
+        try:
+            sealed, splits = self._trainer.add_round(self._offsets, start_tree)
+        except Malformed as error:  # the host's share of a winner
+            raise self._channel.broke(str(error)) from None
         return NewRound(trees=[], splits=splits, sealed=sealed)
 
     def measure(self) -> RoundMetrics:
