@@ -8,7 +8,7 @@ that `Transfers.take` needs.
 
 import numpy as np
 
-from hetero_crypto.secret_sharing.link import WORD_BITS, Bits, Link, Words, low_bits, swap_words
+from hetero_crypto.secret_sharing.link import WORD_BITS, Bits, Link, Words, low_bits
 from hetero_crypto.secret_sharing.pads import masked_bytes
 from hetero_crypto.secret_sharing.transfers import Transfers
 
@@ -18,12 +18,6 @@ def add_public(link: Link, shares: Words, constant: int) -> Words:
     if not link.is_first:
         return shares
     return shares + np.uint64(constant % (1 << WORD_BITS))
-
-
-def open_to_both(link: Link, shares: Words, width: int) -> Words:
-    """Show both parties the secrets, as numbers from 0 to under 2^width."""
-    others = swap_words(link, shares, width, shares.size).reshape(shares.shape)
-    return low_bits(shares + others, width)
 
 
 def cross_products(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sharing_pair import Pair, share, signed, within
 
-from hetero_crypto.secret_sharing import arithmetic, backends, comparison, pads, tables
+from hetero_crypto.secret_sharing import arithmetic, backends, comparison, link, pads, tables
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["fastest", "beside numpy"])
@@ -29,16 +29,11 @@ def share_bits(bits, seed=0):
 
 
 @pytest.mark.parametrize("width", [2, 8, 13, 64])
-def test_opening_gives_the_secrets_and_sends_nothing_above_their_width(pair, width):
-    secrets = within(2 ** (width - 1), 50).reshape(25, 2)
-    opened = pair.run(lambda t, x: arithmetic.open_to_both(t.link, x, width), share(secrets, width))
-    assert all((each == secrets % 2**width).all() for each in opened)
-    size = (width + 7) // 8
-    [sent] = pair.links[0].sent
-    assert (
-        max(int.from_bytes(sent[at : at + size], "little") for at in range(0, 50 * size, size))
-        < 2**width
-    )
+def test_nothing_above_a_words_width_is_sent(pair, width):
+    shares = share(within(2 ** (width - 1), 50), width)
+    received = pair.run(lambda t, x: link.swap_words(t.link, x, width, 50), shares)
+    for words, sent in zip(received, shares[::-1], strict=True):
+        assert (words == sent.astype(object) % 2**width).all()
 
 
 @pytest.mark.parametrize("width", [3, 24, 46, 64])
