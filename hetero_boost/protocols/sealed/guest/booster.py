@@ -114,13 +114,14 @@ class SealedBooster:
     def _start_tree(self, round: int, class_index: int) -> TreeInputs:
         """Draw a tree's sample, and tell the host its columns. The host is not told its rows."""
         params = self._params
-        generator = np.random.default_rng([params.seed, round, class_index])
         sampled_rows = np.ones(self._row_count, bool)
         if params.row_sample < 1:
             kept = sampled_row_count(params, self._row_count)
-            sampled_rows = generator.permutation(self._row_count) < kept
+            # Not from `seed`, which the host could guess and then check against the columns.
+            sampled_rows = np.random.default_rng().permutation(self._row_count) < kept
 
         # Each party's columns are sampled apart, so the host has a part in every joint round.
+        generator = np.random.default_rng([params.seed, round, class_index])
         ours = self._sample_columns(generator, self._own_columns)
         theirs = self._sample_columns(generator, self._terms.columns)
         if round < params.guest_rounds:
