@@ -62,6 +62,7 @@ PARTS: dict[str, Callable[..., object]] = {
     "plain": plain.run,
     "scoring": scoring.run,
     "online": online.run,
+    "online-sealed": online.run_sealed,
     "hidden": privacy.hidden,
     "audit": privacy.audit,
     "reading": reading.run,

@@ -20,13 +20,31 @@ from services import host_settings, start
 from workloads import files
 
 from hetero_boost import Guest, Params
+from hetero_boost.sealed_trees import GUEST_SPLIT, HOST_SPLIT, count_splits
 from hetero_pipelines import connect, save
 
 CALLERS, SECONDS, ROWS = 8, 5, 2000
+SEALED_HOST_COLUMNS = 10
 
 
 def run() -> None:
+    # The model does not depend on the key's length, and scoring uses no key.
+    params = Params(bins=8, min_child_weight=0, key_bits=512, insecure_key=True)
+    _measure("online", *files("mid"), params)
+
+
+def run_sealed() -> None:
+    """A look-up's cost depends on the number of splits, so a small table will do for training."""
     guest_file, host_file = files("mid")
+    host_table = pd.read_csv(host_file, index_col="id", nrows=ROWS)
+    with tempfile.TemporaryDirectory() as folder:
+        small_file = Path(folder, "host.csv")
+        host_table.iloc[:, :SEALED_HOST_COLUMNS].to_csv(small_file)
+        params = Params(protocol="sealed", bins=4, min_child_weight=0)
+        _measure("online-sealed", guest_file, small_file, params)
+
+
+def _measure(result_name: str, guest_file: Path, host_file: Path, params: Params) -> None:
     X = pd.read_csv(guest_file, index_col="id", nrows=ROWS)
     y = X.pop("y")
     bodies = [json.dumps({"rows": [row]}) for row in X.reset_index().to_dict("records")]
@@ -36,10 +54,7 @@ def run() -> None:
         url, model = f"grpcs://127.0.0.1:{port}/all", folder / "model"
         with connect({"host": url}, certs=folder / "lender") as hosts:
             guest = Guest(hosts)
-            # The model does not depend on the key's length, and scoring uses no key.
-            first = guest.fit(
-                X, y, Params(bins=8, min_child_weight=0, key_bits=512, insecure_key=True)
-            )
+            first = guest.fit(X, y, params)
             second = guest.fit(X, y, Params(rounds=5), warm_start=save(first, model))
             save(second, model, promote=False)
             batch = {m.version: guest.predict(m, X).probability.tolist() for m in (first, second)}
@@ -85,7 +100,11 @@ def run() -> None:
             "promote": (load(CALLERS, SECONDS, promote), SECONDS),
             "restart": (load(CALLERS, 3 * SECONDS, restart), 3 * SECONDS),
         }
-    record("online", {name: _facts(*run) for name, run in runs.items()})
+    results = {name: _facts(*run) for name, run in runs.items()}
+    if first.is_sealed:
+        marks = (GUEST_SPLIT, HOST_SPLIT)
+        results["splits"] = {mark: count_splits(first.share.sealed_rounds, mark) for mark in marks}
+    record(result_name, results)
 
 
 def _facts(calls: pd.DataFrame, seconds: float) -> dict:

@@ -19,7 +19,14 @@ SETTINGS = """
 listen = "127.0.0.1:{port}"
 certs = "host"
 datasets.all = {{ path = "{table}", id = "id" }}
-guests.lender = {{ datasets = ["all"], tasks = ["train", "predict", "lookup"], min_key_bits = 512 }}
+
+[guests.lender]
+datasets = ["all"]
+tasks = ["train", "predict", "lookup"]
+protocols = ["paillier", "sealed"]
+min_key_bits = 512
+min_rounds = 1
+max_scorings_per_id = 1_000_000  # they are still counted, on the disk
 """
 
 

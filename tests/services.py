@@ -1,6 +1,7 @@
 """Real host services on loopback, and a relay whose link can be cut."""
 
 import contextlib
+import http.client
 import json
 import shutil
 import socket
@@ -153,6 +154,34 @@ def launch(*arguments, **options):
     """Start a command, with its standard error to read."""
     command = [*COMMAND, *map(str, arguments)]
     return psutil.Popen(command, stderr=subprocess.PIPE, text=True, **options)
+
+
+class ScoringService:
+    """A `serve-scores` process. Calling it makes one request, and gives the status and the JSON."""
+
+    def __init__(self, *flags, context=None):
+        self._context = context
+        self.process = launch("serve-scores", "--port", 0, *flags)
+        lines = self.process.stderr
+        self.port = next(json.loads(line)["port"] for line in lines if '"listening"' in line)
+
+    def __call__(self, body=None, path="/v1/score", **headers):
+        if self._context:
+            line = http.client.HTTPSConnection(
+                "127.0.0.1", self.port, timeout=60, context=self._context
+            )
+        else:
+            line = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        data = json.dumps(body) if isinstance(body, dict | list) else body
+        headers = {"Content-Type": "application/json"} | headers
+        line.request("POST" if body else "GET", path, data, headers)
+        reply = line.getresponse()
+        return reply.status, json.loads(reply.read())
+
+    def close(self):
+        if self.process.is_running():
+            self.process.kill()
+        self.process.wait()
 
 
 def training_under_way(*flags):

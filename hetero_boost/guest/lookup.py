@@ -6,20 +6,31 @@ A look-up asks a host which way a few ids go at all its splits, for online scori
 publish a column: tell the guest its name, or a text to show as a reason for a score.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from hetero_boost.arrays import Bits, PackedBits
+from hetero_boost.guest.lookup_sessions import SessionPool, SessionProtocol, State
 from hetero_boost.guest.share_proof import stale_share
+from hetero_boost.model import HostRecord, Model
+from hetero_boost.wire import variables
 from hetero_boost.wire.column_names import PublishedColumn, read_published
-from hetero_boost.wire.messages_pb2 import LookedUp, Lookup
+from hetero_boost.wire.messages_pb2 import LookedUp, Lookup, ShareProof
 from hetero_transfer.errors import PeerError
 
-# Sends a question to one host, and returns the bytes of its answer.
-AskHost = Callable[[Lookup], bytes]
+
+class LookupHost(Protocol):
+    """One host, as online scoring calls it. It outlasts the versions of a model."""
+
+    def __call__(self, question: Lookup) -> bytes:
+        """Send the host a stateless question, and return the bytes of its answer."""
+
+    def sessions(self, protocol: SessionProtocol[State]) -> SessionPool[State]:
+        """Return the host's look-up sessions under a protocol. None is opened yet."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,17 @@ class Answer:
     known: Bits  # [id]: whether the host has the id
     left: PackedBits  # [host's split, bit per id]: whether it goes left; never, if it is unknown
     published: dict[int, PublishedColumn]  # by the host's column; empty unless it was asked for
+
+
+def question_for(model: Model, host: HostRecord, proof: ShareProof, ids: Sequence[bytes]) -> Lookup:
+    """Return the question to one host of a model about some encoded ids."""
+    return Lookup(
+        protocol=variables.VERSION,
+        model_id=model.model_id,
+        version_id=host.version_id,
+        ids=ids,
+        share_proof=proof,
+    )
 
 
 def read_answer(host: str, data: bytes, ids: int, splits: int) -> Answer:

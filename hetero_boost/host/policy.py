@@ -19,7 +19,13 @@ from hetero_boost.params import (
 )
 from hetero_boost.protocols import DEFAULT_PROTOCOL, PROTOCOL_NAMES, ProtocolName
 from hetero_boost.settings import Settings
-from hetero_boost.wire.requests import TableRequest, Task, TrainRequest, is_served_by
+from hetero_boost.wire.requests import (
+    ProtocolChoice,
+    TableRequest,
+    Task,
+    TrainRequest,
+    is_served_by,
+)
 
 _MAX_SCORINGS = 1_000_000_000  # a count is stored in 32 bits
 
@@ -90,21 +96,34 @@ class Policy(Settings):
             deed = "look up ids" if task is Task.LOOKUP else task.value
             raise Refusal(f"its policy does not allow this guest to {deed}")
 
+    def require_protocol(self, protocol: ProtocolChoice) -> None:
+        """Refuse a protocol that is not itself among those allowed."""
+        _require_known(protocol)
+        if protocol.name not in self.protocols:
+            raise _not_allowed(protocol)
+
     def check(self, request: TableRequest) -> None:
         """Refuse a request whose task, protocol or trees are not allowed."""
         self.require(request.task)
-        protocol = request.protocol.shown_name
-        if request.protocol.name not in PROTOCOL_NAMES:
-            raise Refusal(f"it does not know the protocol {protocol!r}; it needs an upgrade")
+        _require_known(request.protocol)
         if not any(is_served_by(request, allowed) for allowed in self.protocols):
-            raise Refusal(
-                f"its policy does not allow this guest the protocol {protocol!r}; its operator can "
-                "add that to the policy's `protocols`"
-            )
+            raise _not_allowed(request.protocol)
         if isinstance(request, TrainRequest):
             require_range("bins", request.bins, 2, self.max_bins)
             require_range("levels of depth", request.depth, 1, self.max_depth)
             require_range("rounds", request.planned_rounds, 1, self.max_rounds)
+
+
+def _require_known(protocol: ProtocolChoice) -> None:
+    if protocol.name not in PROTOCOL_NAMES:
+        raise Refusal(f"it does not know the protocol {protocol.shown_name!r}; it needs an upgrade")
+
+
+def _not_allowed(protocol: ProtocolChoice) -> Refusal:
+    return Refusal(
+        f"its policy does not allow this guest the protocol {protocol.shown_name!r}; its operator "
+        "can add that to the policy's `protocols`"
+    )
 
 
 def require_range(unit: str, asked: int, least: int, most: int) -> None:

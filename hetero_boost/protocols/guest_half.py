@@ -22,14 +22,17 @@ from hetero_boost.data.ids import Ids
 from hetero_boost.data.table import Table
 from hetero_boost.evaluation.round_metrics import RoundMetrics
 from hetero_boost.evaluation.targets import Targets
+from hetero_boost.guest.lookup import LookupHost
 from hetero_boost.model import Model
 from hetero_boost.model.score_cache import Cache
+from hetero_boost.model.scores import Prediction
 from hetero_boost.params import Params, PredictSettings
 from hetero_boost.protocols import ProtocolName
 from hetero_boost.sealed_trees import SealedRound
 from hetero_boost.share import Split
 from hetero_boost.tree.flat import Tree
 from hetero_boost.tree.grower import RunInParallel
+from hetero_boost.tree.split_table import Cells
 from hetero_boost.wire.messages_pb2 import Consent
 from hetero_boost.wire.requests import ProtocolChoice
 from hetero_boost.workers.interface import Workers
@@ -142,6 +145,24 @@ class TrainingGoal:
     on_tree: Callable[[Tree, Rows], None] = lambda tree, leaf_of_row: None
 
 
+@dataclass(frozen=True)
+class ScoredRows:
+    """The scores of some consecutive rows of an online request."""
+
+    prediction: Prediction
+    is_fallback: bool = False  # a host was down, and they are averages
+
+
+class RowScorer(Protocol):
+    """Scores a few rows at a time by look-ups, with one version. Several threads may use it."""
+
+    def prepare_hosts(self) -> None:
+        """Look up no ids, which makes the hosts load their shares, or refuse."""
+
+    def score(self, ids: Sequence[bytes], cells: Cells, *, explain: bool) -> list[ScoredRows]:
+        """Score rows by their encoded ids and the guest's cells, [column, row], in order."""
+
+
 ScorerT = TypeVar("ScorerT", bound=Scorer)
 
 
@@ -172,6 +193,15 @@ class GuestHalf(Protocol[ScorerT]):
 
     def scorer(self, hosts: JoinedHosts, model: Model, table: MatchedTable) -> ScorerT:
         """Make the scorer of one table. Nothing is sent yet."""
+
+    def row_scorer(
+        self, model: Model, hosts: Mapping[str, LookupHost], *, average: bool, fallback: bool
+    ) -> RowScorer:
+        """Make the online scorer of one version, or raise `InvalidArgument`. Nothing is sent yet.
+
+        With `average`, a row that some host does not know gets an average over the hosts'
+        branches. With `fallback`, all rows get one while a host is unavailable.
+        """
 
     def booster(
         self, hosts: JoinedHosts, model: Model, scorers: Sequence[ScorerT], goal: TrainingGoal

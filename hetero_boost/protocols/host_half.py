@@ -79,6 +79,18 @@ class HostBooster(Protocol):
         """Return the share of a finished version with so many rounds, or raise `Refusal`."""
 
 
+class LookupServer(Protocol):
+    """A host's part in the look-ups of one session."""
+
+    def score(
+        self, share: Share, row_count: int, sides: Callable[[slice], Bits]
+    ) -> Callable[[Bits], None]:
+        """Score some rows with the guest. Return the function that shows it the chosen scores.
+
+        `sides` gives [split, row]: which of a run of those rows go left at the share's splits.
+        """
+
+
 ScorerT = TypeVar("ScorerT", bound=HostScorer)
 
 
@@ -99,6 +111,9 @@ class HostHalf(Protocol[ScorerT]):
 
     def scorer(self, guest: JoinedGuest, request: TableRequest, table: ScoredTable) -> ScorerT:
         """Make the scorer of one table. Nothing is received yet."""
+
+    def lookup_server(self) -> Callable[[Channel], LookupServer]:
+        """Return what sets a look-up session up, or raise `Refusal` if the protocol has none."""
 
     def booster(
         self,

@@ -285,6 +285,14 @@ class LookedUp(_message.Message):
     published: Published
     def __init__(self, known: _Optional[bytes] = ..., splits: _Optional[int] = ..., left: _Optional[bytes] = ..., published: _Optional[_Union[Published, _Mapping]] = ...) -> None: ...
 
+class LookupVerdict(_message.Message):
+    __slots__ = ("ids", "refusal")
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    ids: _wire_pb2.Array
+    refusal: _wire_pb2.Abort
+    def __init__(self, ids: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ..., refusal: _Optional[_Union[_wire_pb2.Abort, _Mapping]] = ...) -> None: ...
+
 class SealedWalk(_message.Message):
     __slots__ = ("start_round", "rounds", "booster_dim")
     START_ROUND_FIELD_NUMBER: _ClassVar[int]

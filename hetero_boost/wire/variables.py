@@ -81,6 +81,13 @@ HOST_SHARES = Variable("host_shares", "host", Array)
 COMMIT = Variable("commit", "guest", messages.Nothing)
 COMMITTED = Variable("committed", "host", messages.Nothing)
 
+# A look-up session has `open` and `consent`, and then these for each look-up. No tag. The
+# protocol's own messages come after `known_ids`, and again after `scored_ids`.
+LOOKUP = Variable("lookup", "guest", messages.Lookup)
+KNOWN_IDS = Variable("known_ids", "host", messages.LookupVerdict)
+WANT_SCORES = Variable("want_scores", "guest", messages.Nothing)
+SCORED_IDS = Variable("scored_ids", "host", messages.LookupVerdict)  # of the known ones
+
 
 def require_version(guest_version: int) -> None:
     """At a host, refuse a guest that speaks another version of these messages."""

@@ -11,7 +11,14 @@ from hetero_transfer.channel import PATIENCE, Channel, failure_of
 from hetero_transfer.errors import PeerError, PeerFailure, PeerUnavailable
 from hetero_transfer.pacing import OFFER, PacedOutbox
 from hetero_transfer.progress import Progress
-from hetero_transfer.stream import ASK_METHOD, JOB_METHOD, SERVICE, GrpcLink, heartbeat_options
+from hetero_transfer.stream import (
+    ASK_METHOD,
+    JOB_METHOD,
+    SERVICE,
+    SESSION_METHOD,
+    GrpcLink,
+    heartbeat_options,
+)
 from hetero_transfer.text import printable
 from hetero_transfer.wire_pb2 import Frame, Piece
 
@@ -58,9 +65,16 @@ class Client:
 
         This does not wait for the host. If it cannot be reached, the channel fails soon after.
         """
+        return self._open(peer, JOB_METHOD)
+
+    def open_session(self, peer: str) -> Channel:
+        """Start a session as `open` starts a job. A host counts the two kinds apart."""
+        return self._open(peer, SESSION_METHOD)
+
+    def _open(self, peer: str, method: str) -> Channel:
         connection = self._connect(peer)
         start_job = connection.stream_stream(
-            f"/{SERVICE}/{JOB_METHOD}", Frame.SerializeToString, Frame.FromString
+            f"/{SERVICE}/{method}", Frame.SerializeToString, Frame.FromString
         )
         outbox = PacedOutbox(self._timeout, partial(_probe, connection) if self._paced else None)
         progress = Progress()
@@ -70,6 +84,8 @@ class Client:
         channel = Channel(link, "guest", peer, self._patience, progress)
 
         def explain(details: str) -> PeerFailure:
+            if method == SESSION_METHOD and call.code() == grpc.StatusCode.UNIMPLEMENTED:
+                return PeerError(peer, "is too old for this kind of look-up; it needs an upgrade")
             self._forget(connection)
             return self._explain_failure(channel, details)
 

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import grpc
@@ -20,6 +21,7 @@ from hetero_transfer.stream import (
     ASK_METHOD,
     JOB_METHOD,
     SERVICE,
+    SESSION_METHOD,
     GrpcLink,
     connection_closed,
     heartbeat_options,
@@ -52,6 +54,8 @@ class Caller:
     certificate: str = ""
 
 
+# Does the host's side of one job, or of one session.
+Run = Callable[[Channel, Caller], None]
 # Takes one question outside any job, and returns a piece with the answer, or an abort.
 Answer = Callable[[bytes, Caller], Frame]
 
@@ -69,6 +73,7 @@ class Server:
         patience: The seconds that a live guest may keep a job waiting for one message.
         most_calls: How many jobs and questions may be open at once. gRPC refuses further ones.
         answer: Answers questions. Without it, the server takes only jobs.
+        run_session: Does the host's side of one session, which is carried as a job is.
 
     Attributes:
         port: The port on which it listens, which the system chooses if the address has port 0.
@@ -77,20 +82,20 @@ class Server:
     def __init__(
         self,
         address: str,
-        run_job: Callable[[Channel, Caller], None],
+        run_job: Run,
         tls: "HostTls | None" = None,
         timeout: float = 30,
         patience: float = PATIENCE,
         most_calls: int = 64,
         answer: Answer | None = None,
+        run_session: Run | None = None,
     ) -> None:
-        self._run_job = run_job
         self._tls = tls
         self._timeout = timeout
         self._patience = patience
         self._server = grpc.server(
             _ShrinkingThreadPool(),
-            [self._make_handlers(answer)],
+            [self._make_handlers(run_job, run_session, answer)],
             options=[
                 *heartbeat_options(timeout),
                 ("grpc.so_reuseport", 0),  # or a second host could take half of our calls
@@ -111,13 +116,16 @@ class Server:
         self._health.enter_graceful_shutdown()
         self._server.stop(grace=_STOP_GRACE_SECONDS).wait()
 
-    def _make_handlers(self, answer: Answer | None) -> grpc.GenericRpcHandler:
-        """Tell gRPC which function serves a job, and which serves a question."""
-        handlers: dict[str, Any] = {
-            JOB_METHOD: grpc.stream_stream_rpc_method_handler(
-                self._start_job, Frame.FromString, Frame.SerializeToString
-            )
-        }
+    def _make_handlers(
+        self, run_job: Run, run_session: Run | None, answer: Answer | None
+    ) -> grpc.GenericRpcHandler:
+        """Tell gRPC which function serves a job, which a session, and which a question."""
+        handlers: dict[str, Any] = {}
+        for method, run in ((JOB_METHOD, run_job), (SESSION_METHOD, run_session)):
+            if run is not None:
+                handlers[method] = grpc.stream_stream_rpc_method_handler(
+                    partial(self._start_job, run), Frame.FromString, Frame.SerializeToString
+                )
         if answer is not None:
 
             def answer_question(question: Piece, context: grpc.ServicerContext) -> Frame:
@@ -145,7 +153,7 @@ class Server:
         return Caller(guest, fingerprint)
 
     def _start_job(
-        self, incoming: Iterator[Frame], context: grpc.ServicerContext
+        self, run: Run, incoming: Iterator[Frame], context: grpc.ServicerContext
     ) -> Iterator[Frame]:
         """Start the job that a guest has opened, and return the frames that gRPC is to send back.
 
@@ -165,12 +173,14 @@ class Server:
         threading.Thread(
             target=link.deliver_incoming, args=(incoming, channel), daemon=True
         ).start()
-        threading.Thread(target=self._run_and_close, args=(channel, caller), daemon=True).start()
+        threading.Thread(
+            target=self._run_and_close, args=(run, channel, caller), daemon=True
+        ).start()
         return outbox.frames(progress.note)
 
-    def _run_and_close(self, channel: Channel, caller: Caller) -> None:
+    def _run_and_close(self, run: Run, channel: Channel, caller: Caller) -> None:
         try:
-            self._run_job(channel, caller)
+            run(channel, caller)
         finally:
             channel.close()
 

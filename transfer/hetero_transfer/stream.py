@@ -14,6 +14,7 @@ from hetero_transfer.wire_pb2 import Frame
 
 SERVICE = "hetero_transfer.Host"
 JOB_METHOD = "Job"  # one job: a stream of frames each way
+SESSION_METHOD = "Session"  # as a job, but for many look-ups. Released hosts lack it.
 ASK_METHOD = "Ask"  # one question and its answer, outside any job
 
 _LAST_FRAME_SECONDS = 1.0  # how long a goodbye or an abort has to reach the peer

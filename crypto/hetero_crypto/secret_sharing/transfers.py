@@ -50,8 +50,11 @@ class Transfers:
         pads: The back end that turns keys into pads.
     """
 
-    def __init__(self, link: Link) -> None:
-        """Set up with the other party, from new base transfers. This takes three exchanges."""
+    def __init__(self, link: Link, most_spare: int = _MAX_SPARE) -> None:
+        """Set up with the other party, from new base transfers. This takes three exchanges.
+
+        Each way keeps up to `most_spare` transfers ahead. Both parties must give the same number.
+        """
         self.link = link
         backend = backends.chosen()
         self.pads = backend.pads
@@ -59,12 +62,12 @@ class Transfers:
         base = run_base_transfers(link)
         self._chooser = extension.Chooser(base.offered, backend.streams)
         # Each way has hash keys of its own, which come from the point that its chooser sent.
-        self._choosing = _Supply(base.our_point, delta=np.zeros(2, np.uint64))
+        self._choosing = _Supply(base.our_point, np.zeros(2, np.uint64), most_spare)
         correction = self._chooser.extend(*self._choosing.append(_MIN_SPARE))
         outgoing = np.concatenate([self._chooser.setup, correction])
         setup, correction = np.split(link.swap(outgoing, len(outgoing)), [extension.SETUP_BYTES])
         self._offerer = extension.Offerer(base.choices, base.chosen, setup, backend.streams)
-        self._offering = _Supply(base.their_point, self._offerer.delta)
+        self._offering = _Supply(base.their_point, self._offerer.delta, most_spare)
         _, keys = self._offering.append(_MIN_SPARE)
         self._offerer.extend(correction, keys)
 
@@ -123,9 +126,10 @@ class Transfers:
 class _Supply:
     """The spare transfers of one way, in arrays that are used again: fresh memory is slow."""
 
-    def __init__(self, name: bytes, delta: Words) -> None:
+    def __init__(self, name: bytes, delta: Words, most_spare: int) -> None:
         self._name = name
         self._delta = delta
+        self._most_spare = most_spare
         self._choices: Bits = np.empty(_MIN_SPARE, np.bool_)  # only the chooser fills these in
         self._keys: Words = np.empty((_MIN_SPARE, 2), np.uint64)
         self._start = 0  # the spare ones lie from here
@@ -138,12 +142,12 @@ class _Supply:
 
     def top_up(self) -> int:
         """Return how many transfers to make ahead: none until a quarter of the spare is gone."""
-        wanted = _wanted_spare(self._used)
+        wanted = self._wanted_spare(self._used)
         return self.shortfall(wanted) if 4 * (self._end - self._start) < 3 * wanted else 0
 
     def make_room(self, needed: int) -> None:
         """Have room for `needed` transfers and the top-up after them. This may move the keys."""
-        wanted = _wanted_spare(self._used + needed)
+        wanted = self._wanted_spare(self._used + needed)
         room = needed + wanted + extension.STEP
         if self._start + room <= len(self._keys):
             return
@@ -177,9 +181,8 @@ class _Supply:
         self._used += count
         return self._choices[taken], batch
 
-
-def _wanted_spare(used: int) -> int:
-    return min(max(used, _MIN_SPARE), _MAX_SPARE)
+    def _wanted_spare(self, used: int) -> int:
+        return min(max(used, _MIN_SPARE), self._most_spare)
 
 
 def _in_steps(count: int) -> int:

@@ -4,6 +4,7 @@ import numpy as np
 
 from hetero_boost.wire import variables
 from hetero_crypto.numbers import Bytes
+from hetero_crypto.secret_sharing.transfers import Transfers
 from hetero_transfer.arrays import read_array, write_array
 from hetero_transfer.channel import PIECE_BYTES, Channel
 
@@ -12,6 +13,8 @@ _MESSAGE_BYTES = PIECE_BYTES - 64  # leaves room for an array's type and shape
 # they read, each would wait for the other.
 _MESSAGES_AHEAD = 8
 _TAG_LIMIT = 1 << 32
+# A look-up pays for a quarter of these now and then, so more would make some look-ups slow.
+_SPARE_IN_A_SESSION = 1 << 14
 
 
 class ChannelLink:
@@ -43,6 +46,11 @@ class ChannelLink:
         for part in to_send:
             channel.send(self._ours, write_array(part), tag)
         return incoming
+
+
+def session_transfers(channel: Channel) -> Transfers:
+    """Set up the transfers of a look-up session, which last as long as its channel."""
+    return Transfers(ChannelLink(channel, variables.MAIN), most_spare=_SPARE_IN_A_SESSION)
 
 
 def _in_messages(data: Bytes) -> list[Bytes]:

@@ -9,15 +9,20 @@ service. A look-up asks a host which way a few ids go at all its splits, for onl
 import contextlib
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
+
 from hetero_boost.errors import DataError, InvalidArgument
 from hetero_boost.host.job import HostJob
-from hetero_boost.host.lookup import read_question
+from hetero_boost.host.lookup import check_question, read_question
+from hetero_boost.host.lookup_session import AdmittedLookup, serve_session
+from hetero_boost.host.policy import UNRESTRICTED
 from hetero_boost.host.resources import HostResources
+from hetero_boost.wire.messages_pb2 import Lookup
 from hetero_boost.wire.outcomes import Outcome, outcome_of
 from hetero_pipelines.connecting.dask import workers_for
 from hetero_pipelines.hosting.datasets import DatasetSource, local_dataset
@@ -41,6 +46,7 @@ class LocalHostServer:
     ) -> None:
         """Listen. `say` prints for the user, and `on_job_thread` is told of each job's thread."""
         self._say = say
+        self._timeout = orders.timeout
         self._on_job_thread = on_job_thread
         # The first call prepares the host. So a mistake in its settings fails that call, and the
         # guest hears of it as it does of any other failure.
@@ -51,6 +57,7 @@ class LocalHostServer:
             timeout=orders.timeout,
             patience=orders.patience,
             answer=self._answer_lookup,
+            run_session=self._run_session,
         )
 
     def _run_job(self, channel: Channel, caller: Caller) -> None:
@@ -60,6 +67,18 @@ class LocalHostServer:
 
     def _answer_lookup(self, question: bytes, caller: Caller) -> Frame:
         return reply_frame(lambda: self._prepared().lookups.answer(read_question(question)))
+
+    def _run_session(self, channel: Channel, caller: Caller) -> None:
+        try:
+            serve_session(channel, UNRESTRICTED, self._admit_lookup, self._timeout)
+        except Exception as error:  # the guest has been told
+            self._report(error)
+
+    @contextlib.contextmanager
+    def _admit_lookup(self, question: Lookup) -> Iterator[AdmittedLookup]:
+        check_question(question)
+        found = self._prepared().lookups.find(question)
+        yield AdmittedLookup(found, charge=lambda: np.ones(len(found.rows), bool))
 
     def _report(self, error: BaseException) -> None:
         """Print the details of a failure, before the guest hears of it and ends this process."""

@@ -20,17 +20,16 @@ from functools import partial
 from hetero_boost.data.date_orders import DateOrders
 from hetero_boost.data.table import Table, read_columns
 from hetero_boost.data.unicode_form import columns_read_as_spelt
-from hetero_boost.errors import DataError, Refusal, Unavailable
-from hetero_boost.host.lookup import LookupResponder
+from hetero_boost.errors import Unavailable
+from hetero_boost.host.lookup import FoundIds, LookupResponder, failure_for_guest
 from hetero_boost.host.share_proof import no_share
 from hetero_boost.host.snapshot import Snapshot
 from hetero_boost.share import Share
-from hetero_boost.wire import outcomes
 from hetero_boost.wire.messages_pb2 import LookedUp, Lookup
 from hetero_pipelines.hosting.datasets import DatasetSource
 from hetero_pipelines.storage.shares import ShareStore
 from hetero_transfer.background import run_in_background
-from hetero_transfer.wire_pb2 import Abort, Frame, Piece
+from hetero_transfer.wire_pb2 import Frame, Piece
 
 logger = logging.getLogger(__name__)
 
@@ -61,6 +60,18 @@ class LookupCache:
 
     def answer(self, question: Lookup) -> LookedUp:
         """Answer a question, or refuse it if its version is gone or is not loaded yet."""
+        responder = self._responder_for(question)
+        if question.HasField("share_proof"):  # a released guest sends none
+            responder.require_proof(question.share_proof)
+        return responder.answer(question.ids, explain=question.explain)
+
+    def find(self, question: Lookup) -> FoundIds:
+        """Find the ids of a session's question, or refuse it as `answer` does."""
+        responder = self._responder_for(question)
+        responder.require_proof(question.share_proof)
+        return responder.find(question.ids)
+
+    def _responder_for(self, question: Lookup) -> LookupResponder:
         subject = _Subject(question.dataset, question.model_id, question.version_id)
         if not self._shares.has(subject.model_id, subject.version_id):
             raise no_share()
@@ -72,10 +83,7 @@ class LookupCache:
             if len(self._responders) > _VERSIONS_KEPT:
                 self._responders.popitem(last=False)
             responder.reload_if_due()
-        current = responder.current()
-        if question.HasField("share_proof"):  # a released guest sends none
-            current.require_proof(question.share_proof)
-        return current.answer(question.ids, explain=question.explain)
+        return responder.current()
 
     def _load(self, subject: _Subject, earlier: LookupResponder | None) -> LookupResponder:
         """Load a version with the latest snapshot of its dataset, unless `earlier` has that."""
@@ -151,8 +159,4 @@ def reply_frame(answer: Callable[[], LookedUp]) -> Frame:
     try:
         return Frame(piece=Piece(data=answer().SerializeToString()))
     except Exception as error:
-        # A refusal is no fault, and a table that cannot be used was logged when it was loaded.
-        if not isinstance(error, Refusal | DataError):
-            logger.warning("a look-up failed: %r", error)
-        code, reason = outcomes.for_peer(error, "guest")
-        return Frame(abort=Abort(code=code.value, reason=reason))
+        return Frame(abort=failure_for_guest(error))

@@ -3,12 +3,16 @@
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from hetero_boost.arrays import Bits
 from hetero_boost.errors import Unavailable
-from hetero_boost.host.lookup import read_question
-from hetero_boost.wire.messages_pb2 import LookedUp
+from hetero_boost.host.lookup import check_question, read_question
+from hetero_boost.host.lookup_session import AdmittedLookup
+from hetero_boost.wire.messages_pb2 import LookedUp, Lookup
 from hetero_boost.wire.requests import Task
 from hetero_pipelines.hosting.lookup_cache import LookupCache
 from hetero_pipelines.hosting.meters import GuestMeters
@@ -24,6 +28,7 @@ class _Counts:
     calls: int = 0
     ids: int = 0  # in the calls that were answered
     unknown_ids: int = 0  # of those, the ids that the table lacks
+    withheld_ids: int = 0  # and those that had been scored too often
     refused: int = 0  # calls
 
     def __add__(self, other: "_Counts") -> "_Counts":
@@ -31,6 +36,7 @@ class _Counts:
             calls=self.calls + other.calls,
             ids=self.ids + other.ids,
             unknown_ids=self.unknown_ids + other.unknown_ids,
+            withheld_ids=self.withheld_ids + other.withheld_ids,
             refused=self.refused + other.refused,
         )
 
@@ -66,6 +72,44 @@ class GuestLookups:
         finally:
             with self._lock:
                 self._counts[dataset] += counts
+
+    @contextmanager
+    def admit(self, question: Lookup) -> Iterator[AdmittedLookup]:
+        """Enclose one look-up of a session, or refuse it. Either way, count the call.
+
+        Its ids count as offered at once, since the guest is then told which are known. A call that
+        ends before its rows are charged counts as refused.
+        """
+        dataset = None
+        counts = _Counts(calls=1, refused=1)
+        try:
+            check_question(question)
+            self._policy.require_dataset(question.dataset)
+            dataset = question.dataset
+            asked = len(question.ids)
+            self._limit_rate(asked)
+            found = self._cache.find(question)
+            meter = self._meters.meter(dataset)
+            meter.spend_lookup(ids=asked, known_ids=0)
+
+            def charge() -> Bits:
+                nonlocal counts
+                known = len(found.rows)
+                meter.spend_lookup(ids=0, known_ids=known)
+                is_scored = self._meters.scorings.admit(found.ids, found.rows)
+                withheld = known - int(is_scored.sum())
+                counts = _Counts(1, ids=asked, unknown_ids=asked - known, withheld_ids=withheld)
+                return is_scored
+
+            yield AdmittedLookup(found, charge)
+        finally:
+            with self._lock:
+                self._counts[dataset] += counts
+
+    def count_refused_session(self) -> None:
+        """Count a session that was refused as one refused call."""
+        with self._lock:
+            self._counts[None] += _Counts(calls=1, refused=1)
 
     def take_counts(self) -> list[dict[str, Any]]:
         """Return each dataset's counts since the last call, as fields of an audit record."""

@@ -1,7 +1,7 @@
 """The host service, `hetero-boost serve-host`: starting it, admitting calls, and stopping it.
 
 A call is admitted by its certificate. `service_call` then runs it if it is a job, and `lookups`
-answers it if it is a look-up.
+answers it if it is a look-up. `lookup_sessions` holds the calls that carry many look-ups.
 """
 
 import contextlib
@@ -22,6 +22,7 @@ from hetero_pipelines.connecting.dask import workers_for
 from hetero_pipelines.hosting.datasets import DatasetSource
 from hetero_pipelines.hosting.handles import Handles
 from hetero_pipelines.hosting.lookup_cache import LookupCache, reply_frame
+from hetero_pipelines.hosting.lookup_sessions import MOST_SESSIONS, LookupSessions
 from hetero_pipelines.hosting.lookups import GuestLookups
 from hetero_pipelines.hosting.meters import GuestMeters
 from hetero_pipelines.hosting.service_call import GuestAccount, ServiceCall, ServiceResources
@@ -95,6 +96,7 @@ class Service:
             for name, policy in settings.guests.items()
         }
         self._open_calls = _OpenCalls()
+        self._sessions = LookupSessions(settings.timeout)
         self._checkpoint_seconds = _SECONDS_PER_DAY * settings.checkpoint_days
         self._next_clean_up = 0.0
         self._lookups_counted_since = time.monotonic()
@@ -109,6 +111,7 @@ class Service:
             patience=settings.patience,
             most_calls=_most_calls(settings.guests.values()),
             answer=self._answer_lookup,
+            run_session=self._run_session,
         )
         self.port = self._server.port
 
@@ -124,6 +127,7 @@ class Service:
     def stop(self, why: BaseException) -> None:
         """End every job with this error, stop listening, and audit the last look-ups."""
         self._resources.handles.close(why)
+        self._sessions.close()
         self._open_calls.wait_for_none(_STOP_SECONDS)
         self._server.stop()
         self._audit_lookups()
@@ -139,6 +143,19 @@ class Service:
                 _refuse(channel, caller, Unavailable("this guest has too many calls open"))
                 return
             ServiceCall(self._resources, guest, channel, caller.certificate).run()
+
+    def _run_session(self, channel: Channel, caller: Caller) -> None:
+        """Serve a call that opens a look-up session, or refuse it."""
+        if caller.guest is None:
+            _refuse(channel, caller, Refusal(_NO_POLICY))
+            return
+        guest = self._guests[caller.guest]
+        try:
+            self._sessions.serve(channel, guest.name, guest.policy, guest.lookups.admit)
+        except Refusal:
+            guest.lookups.count_refused_session()
+        except Exception as error:
+            log("warning", guest=guest.name, message=f"a look-up session broke: {error!r}")
 
     def _answer_lookup(self, question: bytes, caller: Caller) -> Frame:
         """Return the reply to a look-up: its answer, or why there is none."""
@@ -242,7 +259,7 @@ def _most_calls(policies: Iterable[GuestPolicy]) -> int:
         # The second lot of spare calls is room in which to refuse those over the limit.
         calls += policy.max_jobs + 2 * _SPARE_CALLS
         if Task.LOOKUP in policy.tasks:
-            calls += _LOOKUP_CALLS
+            calls += _LOOKUP_CALLS + MOST_SESSIONS
     return calls
 
 

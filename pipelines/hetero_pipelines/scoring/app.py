@@ -62,7 +62,8 @@ def make_app(scorer: OnlineScorer, *, has_token: bool) -> FastAPI:
         return json_reply({"version": model.version, "rows": scored})
 
     # FastAPI reads the body's type from the annotation, and that type depends on the model.
-    score.__annotations__["body"] = request_type(model)
+    can_explain = "explain" not in scorer.refusals
+    score.__annotations__["body"] = request_type(model, can_explain=can_explain)
     app.add_api_route(
         "/v1/score",
         score,
@@ -79,7 +80,7 @@ def make_app(scorer: OnlineScorer, *, has_token: bool) -> FastAPI:
     async def health() -> dict[str, int]:
         return {"version": model.version}
 
-    app.exception_handler(RequestValidationError)(_reply_to_invalid_body)
+    app.exception_handler(RequestValidationError)(partial(_reply_to_invalid_body, scorer.refusals))
     app.exception_handler(HTTPException)(_reply_to_http_error)
     if has_token:
         components = app.openapi()["components"]
@@ -121,8 +122,13 @@ def _as_valid_text(part: object) -> str:
     return str(part).encode(errors="replace").decode()
 
 
-async def _reply_to_invalid_body(request: Request, error: RequestValidationError) -> Response:
-    """Answer 422 with the first problem, and name its field as in `rows[1].age`."""
+async def _reply_to_invalid_body(
+    refusals: Mapping[str, str], request: Request, error: RequestValidationError
+) -> Response:
+    """Answer 422 with the first problem, and name its field as in `rows[1].age`.
+
+    `refusals` says why the model cannot give what some fields ask for.
+    """
     problem = error.errors()[0]
     path_in_body = problem["loc"][1:]
     steps = [f"[{step}]" if isinstance(step, int) else f".{step}" for step in path_in_body]
@@ -131,7 +137,7 @@ async def _reply_to_invalid_body(request: Request, error: RequestValidationError
     if problem["type"] == "json_invalid" or not field:
         field = "body"
         text = 'should be {"rows": [...]}, sent as application/json'
-    message = f"{field}: {text[0].lower()}{text[1:]}"
+    message = refusals.get(field, f"{field}: {text[0].lower()}{text[1:]}")
     return json_reply({"message": message, "field": field}, 422)
 
 

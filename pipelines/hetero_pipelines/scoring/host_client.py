@@ -6,11 +6,15 @@ a host that the guest starts itself, as a child process, instead of calling a se
 
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from hetero_boost.guest.hosts import HostLink
+from hetero_boost.guest.lookup_sessions import SessionHost, SessionPool, SessionProtocol, State
 from hetero_boost.wire.messages_pb2 import LookedUp, Lookup
 from hetero_pipelines.connecting.local_process import HostProcess
 from hetero_pipelines.logs import log
@@ -38,7 +42,8 @@ class HostClient:
         self._dataset = link.dataset
         self._seconds = seconds
         self._answer_bytes_per_id = 0.0  # one bit for each of the host's splits
-        self._lock = threading.Lock()  # guards the two below
+        self._lock = threading.Lock()  # guards the three below
+        self._pools: dict[str, SessionPool[Any]] = {}  # by protocol
         self._outage: PeerUnavailable | None = None  # the last call's failure, if it got no answer
         self._probing_until = 0.0  # the deadline of the one call that is trying the silent host
 
@@ -48,14 +53,33 @@ class HostClient:
 
     def __call__(self, question: Lookup) -> bytes:
         """Address a question to the host's dataset, send it, and return the answer's bytes."""
-        self._require_turn()
         question.dataset = self._dataset
-        outage = None
         data = question.SerializeToString()
+        seconds = self._seconds_for(len(data) + len(question.ids) * self._answer_bytes_per_id)
+        with self._circuit_breaker():
+            answer = self.client.ask(self._name, data, seconds)
+        self._note_size(answer)
+        return answer
+
+    def sessions(self, protocol: SessionProtocol[State]) -> SessionPool[State]:
+        """Return the host's look-up sessions under a protocol. They end with the connection."""
+        host = SessionHost(
+            name=self._name,
+            dataset=self._dataset,
+            open=partial(self.client.open_session, self._name),
+            seconds_for=self._seconds_for,
+            guard=self._circuit_breaker,
+        )
+        with self._lock:
+            return self._pools.setdefault(protocol.name, SessionPool(host, protocol))
+
+    @contextmanager
+    def _circuit_breaker(self) -> Iterator[None]:
+        """Enclose one look-up. Fail at once if it is not its turn to try a silent host."""
+        self._require_turn()
+        outage = None
         try:
-            answer = self.client.ask(self._name, data, self._seconds_for(data, len(question.ids)))
-            self._note_size(answer)
-            return answer
+            yield
         except PeerUnavailable as failure:
             # A failure with a code is the host's own answer, such as that it is over its rate.
             if not failure.code:
@@ -64,9 +88,8 @@ class HostClient:
         finally:
             self._record(outage)
 
-    def _seconds_for(self, question: bytes, ids: int) -> float:
-        """Return the host's time, and on top what a slow link needs for a large look-up."""
-        size = len(question) + ids * self._answer_bytes_per_id
+    def _seconds_for(self, size: float) -> float:
+        """Return the host's time, and on top what a slow link needs for so many bytes."""
         return self._seconds + max(0, size - _SMALL_BYTES) / _SLOWEST_RATE
 
     def _note_size(self, answer: bytes) -> None:

@@ -125,7 +125,7 @@ class ModelReloader:
         deadline = time.monotonic() + _READY_SECONDS
         while time.monotonic() < deadline:
             try:
-                scorer.look_up([])
+                scorer.prepare_hosts()
                 return
             except PeerUnavailable as failure:
                 host_answered = bool(failure.code)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -67,7 +68,7 @@ def id_names(model: Model) -> list[str]:
     return model.id_columns or ["id"]
 
 
-def request_type(model: Model) -> type[BaseModel]:
+def request_type(model: Model, *, can_explain: bool = True) -> type[BaseModel]:
     """Return the type of a request's body.
 
     A row's fields are, in this order, its ids and the guest's columns that are not retired.
@@ -93,11 +94,15 @@ def request_type(model: Model) -> type[BaseModel]:
         for name, kind in named_kinds
     )
     row: Any = create_model("Row", **fields)
+    only_false = Annotated[
+        StrictBool, AfterValidator(_require_false), WithJsonSchema({"const": False})
+    ]
+    explain: Any = StrictBool if can_explain else only_false
     return create_model(
         "Request",
         __config__=ConfigDict(extra="forbid"),
         rows=(list[row], Field(min_length=1, max_length=MAX_IDS)),
-        explain=(StrictBool, Field(False, description="Add each row's top reasons.")),
+        explain=(explain, Field(False, description="Add each row's top reasons.")),
     )
 
 
@@ -111,6 +116,8 @@ def reply_type(model: Model) -> type[BaseModel]:
     else:
         types["prediction"] = float | None
     types["matched"] = bool
+    if model.is_sealed:
+        types["withheld"] = bool
     types["version"] = int
     score: Any = create_model(
         "Score",
@@ -119,6 +126,12 @@ def reply_type(model: Model) -> type[BaseModel]:
         reasons=(list[Reason] | None, None),
     )
     return create_model("Reply", version=int, rows=list[score])
+
+
+def _require_false(value: bool) -> bool:
+    if value:
+        raise ValueError("should be false")
+    return value
 
 
 def _aliased_fields(named_types: Iterable[tuple[str, Any]]) -> dict[str, Any]:

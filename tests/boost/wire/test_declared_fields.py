@@ -46,6 +46,10 @@ VARIABLES = {
     "scored": ("guest", "Array", "which rows the host's policy lets it have a score for"),
     "guest_shares": ("host", "Array", "who owns each split, and which of its own has won"),
     "host_shares": ("guest", "Array", "the same, each round's id, and any opened score or loss"),
+    "lookup": ("host", "Lookup", "that the guest wants scores, in a look-up session"),
+    "known_ids": ("guest", "LookupVerdict", "which of the ids the host has"),
+    "want_scores": ("host", "Nothing", "that the guest has walked the trees"),
+    "scored_ids": ("guest", "LookupVerdict", "which known ids are within the cap on scorings"),
     "commit": ("host", "Nothing", "that the guest keeps the version"),
     "committed": ("guest", "Nothing", "that the host has stored it"),
 }
@@ -200,6 +204,10 @@ FIELDS = {
     "SealedColumns": {
         "guest": "host: which of the guest's columns a tree may use, by number",
         "host": "host: which of its own columns a tree may use",
+    },
+    "LookupVerdict": {
+        "ids": "guest: see the variables of this type",
+        "refusal": "guest: see Abort",
     },
     "Nothing": {},
     "Frame": {

@@ -1,6 +1,5 @@
 """serve-scores, over real sockets, against a real host service."""
 
-import http.client
 import json
 import os
 import signal
@@ -13,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from parties import Federation, cli, params, people
-from services import OPEN_POLICY, launch, until
+from services import OPEN_POLICY, ScoringService, until
 
 from hetero_boost import Guest, Params
 from hetero_pipelines import connect, save
@@ -33,33 +32,15 @@ ROWS = json.loads(
 @pytest.fixture
 def scores():
     """Starts scoring services. Each is a function that makes one call."""
-    processes = []
+    services = []
 
     def start(*flags, context=None):
-        processes.append(process := launch("serve-scores", "--model", "model", "--port", 0, *flags))
-        port = next(json.loads(line)["port"] for line in process.stderr if '"listening"' in line)
-
-        def call(body=None, path="/v1/score", **headers):
-            kind = http.client.HTTPSConnection if context else http.client.HTTPConnection
-            line = kind("127.0.0.1", port, timeout=60, **{"context": context} if context else {})
-            data = json.dumps(body) if isinstance(body, dict | list) else body
-            line.request(
-                "POST" if body else "GET",
-                path,
-                data,
-                {"Content-Type": "application/json"} | headers,
-            )
-            reply = line.getresponse()
-            return reply.status, json.loads(reply.read())
-
-        call.port, call.process = port, process
-        return call
+        services.append(ScoringService("--model", "model", *flags, context=context))
+        return services[-1]
 
     yield start
-    for process in processes:
-        if process.is_running():
-            process.kill()
-        process.wait()
+    for service in services:
+        service.close()
 
 
 def trained(serve, policy="", tasks='"lookup", "train", "predict"'):

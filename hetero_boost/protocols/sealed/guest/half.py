@@ -1,9 +1,10 @@
 """The guest's half of the sealed protocol, and what that protocol refuses to do."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.evaluation.targets import Targets
+from hetero_boost.guest.lookup import LookupHost
 from hetero_boost.model import Model
 from hetero_boost.params import Params, PredictSettings
 from hetero_boost.protocols.guest_half import (
@@ -15,6 +16,7 @@ from hetero_boost.protocols.guest_half import (
 from hetero_boost.protocols.sealed import sizes
 from hetero_boost.protocols.sealed.guest.booster import SealedBooster
 from hetero_boost.protocols.sealed.guest.margins import choose_unit
+from hetero_boost.protocols.sealed.guest.online import SealedRowScorer
 from hetero_boost.protocols.sealed.guest.scorer import SealedScorer
 from hetero_boost.wire.messages_pb2 import Consent
 from hetero_boost.wire.requests import ProtocolChoice
@@ -74,6 +76,15 @@ class SealedGuest:
 
     def scorer(self, hosts: JoinedHosts, model: Model, table: MatchedTable) -> SealedScorer:
         return SealedScorer(hosts, model, table)
+
+    def row_scorer(
+        self, model: Model, hosts: Mapping[str, LookupHost], *, average: bool, fallback: bool
+    ) -> SealedRowScorer:
+        if average:
+            self.check_prediction(PredictSettings(unmatched="average"))
+        if fallback:
+            raise _refusal("fallback", "the guest alone has only its shares of the leaves")
+        return SealedRowScorer(model, hosts)
 
     def booster(
         self, hosts: JoinedHosts, model: Model, scorers: Sequence[SealedScorer], goal: TrainingGoal

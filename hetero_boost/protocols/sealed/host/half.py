@@ -8,6 +8,7 @@ from hetero_boost.host.policy import Policy, require_range
 from hetero_boost.protocols.host_half import JoinedGuest, ScoredTable
 from hetero_boost.protocols.sealed import sizes
 from hetero_boost.protocols.sealed.host.booster import SealedRoundServer
+from hetero_boost.protocols.sealed.host.online import SealedLookupServer
 from hetero_boost.protocols.sealed.host.scorer import SealedScoreServer
 from hetero_boost.protocols.sealed.host.versions import check_plan
 from hetero_boost.share import HostShare, Share
@@ -47,6 +48,9 @@ class SealedHost:
         self, guest: JoinedGuest, request: TableRequest, table: ScoredTable
     ) -> SealedScoreServer:
         return SealedScoreServer(guest.channel, table)
+
+    def lookup_server(self) -> type[SealedLookupServer]:
+        return SealedLookupServer
 
     def booster(
         self,

@@ -5,11 +5,12 @@ goes left or right at a split. A consent is the message with which a host accept
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hetero_boost.evaluation.targets import Targets
+from hetero_boost.guest.lookup import LookupHost
 from hetero_boost.model import Model
 from hetero_boost.params import Params, PredictSettings
 from hetero_boost.protocols.guest_half import (
@@ -24,6 +25,7 @@ from hetero_boost.protocols.secureboost.guest.host_columns import (
     HostColumns,
     SumSource,
 )
+from hetero_boost.protocols.secureboost.guest.online import PlainRowScorer
 from hetero_boost.protocols.secureboost.guest.sampling import sampled_row_count
 from hetero_boost.protocols.secureboost.guest.scorer import PlainScorer
 from hetero_boost.protocols.secureboost.guest.sides import HiddenSides, NodeSides
@@ -90,6 +92,11 @@ class SecureBoostGuest(ABC):
 
     def scorer(self, hosts: JoinedHosts, model: Model, table: MatchedTable) -> PlainScorer:
         return PlainScorer(hosts, model, table)
+
+    def row_scorer(
+        self, model: Model, hosts: Mapping[str, LookupHost], *, average: bool, fallback: bool
+    ) -> PlainRowScorer:
+        return PlainRowScorer(model, hosts, average=average, fallback=fallback)
 
     def booster(
         self, hosts: JoinedHosts, model: Model, scorers: Sequence[PlainScorer], goal: TrainingGoal

@@ -7,6 +7,7 @@ with which a host accepts a request.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import NoReturn
 
 from hetero_boost.data.table import Table
 from hetero_boost.errors import Refusal
@@ -66,6 +67,9 @@ class SecureBoostHost(ABC):
 
     def scorer(self, guest: JoinedGuest, request: TableRequest, table: ScoredTable) -> RouteServer:
         return RouteServer(guest.channel, table, hidden=request.protocol.hide_partitions)
+
+    def lookup_server(self) -> NoReturn:
+        raise Refusal("a look-up under this protocol takes no session")
 
     def booster(
         self,

@@ -1,0 +1,132 @@
+"""Online scoring under SecureBoost. One look-up to each host answers all its splits for some ids.
+
+The tree walker and the score pipeline are those of a batch.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from hetero_boost.guest.lookup import Answer, LookupHost, question_for, read_answer
+from hetero_boost.guest.share_proof import share_proofs
+from hetero_boost.model import HostRecord, Model
+from hetero_boost.model.scores import ScorePipeline, WalkedRows
+from hetero_boost.protocols.guest_half import ScoredRows
+from hetero_boost.tree.flat import GUEST_PARTY
+from hetero_boost.tree.predictor import AnsweredRouter, add_batch_scores
+from hetero_boost.tree.split_table import Cells
+from hetero_transfer.errors import PeerUnavailable
+
+_Result = TypeVar("_Result")
+
+_LOOKUP_THREADS = ThreadPoolExecutor(256)  # started as they are needed
+
+
+class PlainRowScorer:
+    """The `RowScorer` of the protocols whose leaves the guest holds in the clear."""
+
+    def __init__(
+        self, model: Model, hosts: Mapping[str, LookupHost], *, average: bool, fallback: bool
+    ) -> None:
+        self._model = model
+        self._hosts = hosts
+        self._average = average
+        self._fallback = fallback
+        self._pipeline = ScorePipeline(model, model.rounds)
+        self._owners = model.owners(model.rounds)
+        self._proofs = share_proofs(model)
+        forest = self._pipeline.forest
+        self._party = {host.name: party for party, host in enumerate(model.hosts, 1)}
+        self._splits_needed = {}  # by host: its splits up to the last one that the trees use
+        for host in self._owners:
+            split_ids = forest.split[forest.party == self._party[host.name]]
+            self._splits_needed[host.name] = int(split_ids.max()) + 1
+
+    def prepare_hosts(self) -> None:
+        self._look_up([])
+
+    def score(self, ids: Sequence[bytes], cells: Cells, *, explain: bool) -> list[ScoredRows]:
+        # A batch of the forest is also small enough for one answer of a host.
+        batches = self._pipeline.forest.batches(len(ids))
+        return [self._score_batch(ids[batch], cells[:, batch], explain) for batch in batches]
+
+    def _look_up(self, ids: Sequence[bytes], *, explain: bool = False) -> dict[str, Answer]:
+        """Ask every host that owns a split about these encoded ids, all at the same time."""
+        if not self._owners:
+            return {}
+        # This thread asks the first host itself, so that a single host costs no change of thread.
+        first, *others = self._owners
+        pending = {
+            host.name: _LOOKUP_THREADS.submit(self._ask, host, ids, explain) for host in others
+        }
+        answers = {first.name: self._ask(first, ids, explain)}
+        for name, answer in pending.items():
+            answers[name] = answer.result()
+        return answers
+
+    def _ask(self, host: HostRecord, ids: Sequence[bytes], explain: bool) -> Answer:
+        """Send one host a look-up, and return its checked answer."""
+        question = question_for(self._model, host, self._proofs[host.name], ids)
+        question.explain = explain
+        data = self._hosts[host.name](question)
+        return read_answer(host.name, data, len(ids), self._splits_needed[host.name])
+
+    def _score_batch(self, ids: Sequence[bytes], cells: Cells, explain: bool) -> ScoredRows:
+        """Look one batch of rows up, walk the trees, and return the rows' scores."""
+        try:
+            answers = self._look_up(ids, explain=explain)
+        except PeerUnavailable:
+            if not self._fallback:
+                raise
+            answers = None
+        host_is_down = answers is None
+        walked = self._no_rows() if answers is None else self._walk(cells, answers, explain)
+        prediction = self._pipeline.complete(
+            walked,
+            len(ids),
+            lambda rows: cells[:, rows],
+            average=self._average or host_is_down,
+            explain=explain,
+        )
+        return ScoredRows(prediction, is_fallback=host_is_down)
+
+    def _walk(self, cells: Cells, answers: Mapping[str, Answer], keep_leaves: bool) -> WalkedRows:
+        """Walk the trees by the hosts' answers, and keep the rows that every host knows."""
+        row_count = cells.shape[1]
+        known_to_all = np.ones(row_count, bool)
+        guest_left = self._pipeline.guest_splits.route_all(cells)
+        routers = {GUEST_PARTY: AnsweredRouter(np.packbits(guest_left, axis=1))}
+        for name, answer in answers.items():
+            known_to_all &= answer.known
+            routers[self._party[name]] = AnsweredRouter(answer.left)
+
+        scores = np.full((row_count, self._model.booster_dim), self._model.start_scores)
+        leaves = np.empty((row_count, len(self._model.trees)), np.int16) if keep_leaves else None
+        all_rows = slice(0, row_count)
+        add_batch_scores(self._pipeline.forest, routers, _run_in_turn, all_rows, scores, leaves)
+
+        matched = known_to_all.nonzero()[0]
+        return WalkedRows(
+            rounds=self._model.rounds,
+            rows=matched,
+            scores=scores[matched],
+            leaves=None if leaves is None else leaves[matched],
+            published={name: answer.published for name, answer in answers.items()},
+        )
+
+    def _no_rows(self) -> WalkedRows:
+        """Return the result of a walk in which no row matched."""
+        return WalkedRows(
+            rounds=self._model.rounds,
+            rows=np.empty(0, np.intp),
+            scores=np.empty((0, self._model.booster_dim)),
+            leaves=np.empty((0, len(self._model.trees)), np.int16),
+            published={},
+        )
+
+
+def _run_in_turn(calls: Sequence[Callable[[], _Result]]) -> list[_Result]:
+    """Make the walker's calls one after another, since routers that hold answers never wait."""
+    return [call() for call in calls]
