@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hetero_boost.arrays import Rows
 from hetero_boost.callbacks import Callback
 from hetero_boost.data.holdout import customers
 from hetero_boost.errors import DataError, InvalidArgument
@@ -25,12 +26,15 @@ from hetero_boost.workers.threads import ThreadWorkers
 
 
 def gain_over_guest_alone(plan: Plan, joint: FitResult) -> dict[str, Any] | None:
-    """Compare the joint model with the guest's own, on the matched validation rows.
+    """Compare the joint model with the guest's own, on the validation rows that have scores.
 
     Return the summary's `gain`, or None if the guest's rows alone give no comparable model.
     """
+    scored = joint.assessed
+    if scored is None:
+        return None
     try:
-        alone = _fit_alone(plan, joint)
+        alone = _fit_alone(plan, scored.rows)
     except (DataError, InvalidArgument):  # the joint model is committed, and must not be lost
         alone = None
     if alone is None or alone.model.classes != joint.model.classes:
@@ -38,21 +42,21 @@ def gain_over_guest_alone(plan: Plan, joint: FitResult) -> dict[str, Any] | None
         return None
     customer_of_row, _ = customers(plan.tables[VALIDATION].ids, plan.customer_part)
     return compare(
-        joint.targets[VALIDATION],
-        customer_of_row[joint.matches[VALIDATION].rows],
-        joint.scorers[VALIDATION].raw_scores(),
+        scored.targets,
+        customer_of_row[scored.rows],
+        scored.scores,
         alone.scorers[VALIDATION].raw_scores(),
     )
 
 
-def _fit_alone(plan: Plan, joint: FitResult) -> FitResult:
-    """Train with no hosts and the same settings, and validate on the same rows as `joint` did.
+def _fit_alone(plan: Plan, validation_rows: Rows) -> FitResult:
+    """Train with no hosts and the same settings, and validate on these rows.
 
     Training uses all of the guest's rows, matched or not, as it would without a partner.
     """
     training, validation = plan.tables
-    is_matched = np.isin(np.arange(validation.table.rows), joint.matches[VALIDATION].rows)
-    tables = [training, validation.only(is_matched)]
+    is_used = np.isin(np.arange(validation.table.rows), validation_rows)
+    tables = [training, validation.only(is_used)]
     # With no hosts, this protocol is boosting in the clear.
     params = plan.params.model_copy(update={"protocol": DEFAULT_PROTOCOL})
     job = TrainingJob(

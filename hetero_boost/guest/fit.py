@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from hetero_boost.arrays import Floats
 from hetero_boost.callbacks import Callback
 from hetero_boost.doubts.leaks import HostLeakWatch, LabelFit
 from hetero_boost.errors import DataError, InvalidArgument
@@ -30,6 +29,7 @@ from hetero_boost.guest.rounds import RoundLoop
 from hetero_boost.guest.session import Session
 from hetero_boost.guest.share_proof import share_proofs
 from hetero_boost.guest.status import JobTracker
+from hetero_boost.guest.withheld import ScoredRows, warn_of_withheld, without_withheld
 from hetero_boost.metrics import bands
 from hetero_boost.model import Model
 from hetero_boost.model.score_cache import Cache
@@ -65,6 +65,7 @@ class FitResult:
     """A version that every host has committed, and what its summary is made from.
 
     The sequences have an entry for the training table, and then for any validation table.
+    `assessed` has the last table's rows with scores, or is None if there are none to measure.
     """
 
     model: Model
@@ -75,6 +76,7 @@ class FitResult:
     matches: Sequence[Matches]
     targets: Sequence[Targets]
     scorers: Sequence[Scorer]  # the last holds the scores of `model`
+    assessed: ScoredRows | None
 
 
 def fit(session: Session, job: TrainingJob, resumed: Checkpoint | None) -> FitResult:
@@ -138,31 +140,56 @@ def fit(session: Session, job: TrainingJob, resumed: Checkpoint | None) -> FitRe
     hosts.with_each(lambda channel: channel.receive(variables.COMMITTED))
     for scorer in scorers[variables.VALIDATION :]:
         scorer.open(model)
-        if model.is_sealed:
-            last = _with_opened_validation(last, targets[variables.VALIDATION], scorer.raw_scores())
+    if model.is_sealed:
+        assessed = _opened_validation(plan, model, matches, scorers)
+        if assessed is not None:
+            last = _with_opened_validation(last, assessed)
             model = last.kept()
+    else:
+        assessed = ScoredRows(matches[-1].rows, targets[-1], scorers[-1].raw_scores())
     for scorer in scorers:
         scorer.remember(job.cache, model)
-    return FitResult(model, last, hosts, published, booster, matches, targets, scorers)
+    return FitResult(model, last, hosts, published, booster, matches, targets, scorers, assessed)
 
 
-def _with_opened_validation(last: Checkpoint, validation: Targets, scores: Floats) -> Checkpoint:
+def _opened_validation(
+    plan: Plan, model: Model, matches: Sequence[Matches], scorers: Sequence[Scorer]
+) -> ScoredRows | None:
+    """Return the validation rows whose scores the host of a sealed model has opened, if any."""
+    if not plan.has_validation:
+        return None
+    table = variables.VALIDATION
+    scores = scorers[table].raw_scores()
+    opened = without_withheld(
+        LabelCoding.of(model), plan.tables[table], matches[table].rows, scores
+    )
+    consequence = "so the held-out figures leave them out"
+    if opened is None:
+        consequence = "so this version has no held-out figures"
+    warn_of_withheld(scores, "validation rows", consequence)
+    return opened
+
+
+def _with_opened_validation(last: Checkpoint, opened: ScoredRows) -> Checkpoint:
     """Add to a sealed job's history what the validation rows show, now that they have scores.
 
     Their deciles stand in for those of the training scores, which are never opened.
     """
     rounds = last.decision().keep
     earlier = last.metrics_at(rounds)
-    changes = {
-        "validation": validation.metrics(scores) | earlier.validation,
-        "bands": bands(scores),
-    }
+    # The loss that training has stopped by keeps its value and its place, or the rule for stopping
+    # could now name other rounds than those that the host has committed.
+    validation = earlier.validation | opened.targets.metrics(opened.scores) | earlier.validation
+    changes = {"validation": validation, "bands": bands(opened.scores)}
     return last.with_metrics_at(rounds, earlier.model_copy(update=changes))
 
 
 def _planned_rounds(plan: Plan, resumed: Checkpoint | None) -> int:
     """Return how many rounds the model will have if nothing stops training."""
     if resumed is not None:
+        decision = resumed.decision()
+        if decision.reason is not None:  # it had stopped, and has only to be committed
+            return decision.keep
         return resumed.start_round + plan.params.rounds
     if plan.parent is not None and plan.keeps_trees:
         return plan.parent.rounds + plan.params.rounds

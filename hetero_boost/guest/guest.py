@@ -20,8 +20,8 @@ from hetero_boost.data.labels import as_targets
 from hetero_boost.data.lazy_frame import require_frame
 from hetero_boost.data.table import read_columns
 from hetero_boost.doubts.totals import warn_of_named_totals
-from hetero_boost.errors import InvalidArgument
-from hetero_boost.evaluation.targets import LabelCoding, Targets
+from hetero_boost.errors import DataError, InvalidArgument
+from hetero_boost.evaluation.targets import LabelCoding
 from hetero_boost.guest import admin
 from hetero_boost.guest.announcing import announced
 from hetero_boost.guest.checkpoint import CheckpointStore, NoCheckpoints
@@ -33,10 +33,11 @@ from hetero_boost.guest.retry import run_with_retries
 from hetero_boost.guest.share_proof import naming_stale_shares
 from hetero_boost.guest.status import JobStatus, JobTracker
 from hetero_boost.guest.train import train
+from hetero_boost.guest.withheld import WHY_WITHHELD, without_withheld
 from hetero_boost.metrics import stability_index
 from hetero_boost.model import Model
 from hetero_boost.model.score_cache import Cache, MemoryScoreCache
-from hetero_boost.model.scores import as_frame
+from hetero_boost.model.scores import as_frame, has_score
 from hetero_boost.params import Params, PredictSettings
 from hetero_boost.protocols.guest_half import GradientFunction, guest_half
 from hetero_boost.records import RANDOM_ID, random_id
@@ -282,7 +283,8 @@ class Guest:
         -------
         DataFrame
             Indexed like `X`, with the columns `prediction`, `matched` and `version`. A binary model
-            adds `probability`, and a multiclass model `probability_CLASS` for each class. The
+            adds `probability`, and a multiclass model `probability_CLASS` for each class. A sealed
+            model adds `withheld`, which is true where the host's policy allowed no score. The
             job's summary is in `.attrs`.
 
         Raises
@@ -368,14 +370,16 @@ class Guest:
         dict
             The job's summary. `metrics` has every metric that suits the objective. `match_rate` is
             the fraction of the rows that every host knew. `psi` is the population stability index
-            of their scores against those in training, or None if only some rounds were used.
+            of their scores against those in training, or None if only some rounds were used. For
+            a sealed model, `withheld_rows` counts the rows that had no score, and are left out.
 
         Raises
         ------
         InvalidArgument
             If an argument is wrong, or the model needs a host that this guest does not have.
         DataError
-            If `X` cannot be read as the model's columns, or `y` has a label that the model lacks.
+            If `X` cannot be read as the model's columns, or `y` has a label that the model lacks,
+            or the host withholds every score.
         TooFewMatches
             If no row is known to every host, or fewer than `min_matched` asks for.
         PeerError
@@ -410,11 +414,15 @@ class Guest:
         scored_rows = labelled.ids.rows_in_id_order if unmatched == "average" else matched_rows
         with_every_metric = model.params.model_copy(update={"metrics": ()})  # naming none gives all
         coding = LabelCoding(with_every_metric, model.classes, model.class_weights)
-        metrics = Targets(coding, labelled, scored_rows).metrics(scores[scored_rows])
+        scored = without_withheld(coding, labelled, scored_rows, scores[scored_rows])
+        if scored is None:
+            raise DataError(f"the host withheld all the scores to measure: {WHY_WITHHELD}")
+        metrics = scored.targets.metrics(scored.scores)
         # `bands` holds the deciles of the whole model's training scores. A shorter model has none.
         psi = None
         if rounds in (None, model.rounds) and len(matched_rows) > 0 and model.bands:
-            psi = stability_index(model.bands, scores[matched_rows])
+            of_matched = scores[matched_rows]
+            psi = stability_index(model.bands, of_matched[has_score(of_matched)])
         match_rate = len(matched_rows) / len(X)
         return result.summary | {"match_rate": match_rate, "metrics": metrics, "psi": psi}
 

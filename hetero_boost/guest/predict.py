@@ -18,6 +18,7 @@ from hetero_boost.guest.joining import join_hosts
 from hetero_boost.guest.matching import match_ids
 from hetero_boost.guest.session import Session
 from hetero_boost.guest.share_proof import share_proofs
+from hetero_boost.guest.withheld import count_withheld, warn_of_withheld
 from hetero_boost.model import Model
 from hetero_boost.model.score_cache import Cache
 from hetero_boost.model.scores import Prediction, WalkedRows, complete_scores
@@ -84,6 +85,7 @@ def predict(session: Session, job: PredictionJob) -> PredictionResult:
     scorer.remember(job.cache, model)
 
     walked = WalkedRows(rounds, rows, scorer.raw_scores(), leaves, published)
+    warn_of_withheld(walked.scores, "matched rows", "so they have none")
     prediction = complete_scores(model, job.table, walked, settings)
     status = tracker.status()
     summary = {
@@ -97,6 +99,8 @@ def predict(session: Session, job: PredictionJob) -> PredictionResult:
         "seconds": status.seconds,
         "bytes": status.bytes,
     }
+    if model.is_sealed:
+        summary["withheld_rows"] = count_withheld(walked.scores)
     return PredictionResult(prediction, summary)
 
 

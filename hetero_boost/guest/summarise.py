@@ -145,16 +145,22 @@ def _added_rounds(plan: Plan, result: FitResult) -> AddedRounds:
 
 def _assessment(plan: Plan, result: FitResult) -> dict[str, Any] | None:
     """Assess the kept model on the validation rows or, if there are none, on the training rows."""
-    if result.model.is_sealed and not plan.has_validation:  # those scores are never opened
+    assessed = result.assessed
+    if assessed is None:
         return None
     customer_column = None
     if plan.customer_part < len(plan.id_columns):  # an index need not have names
         customer_column = plan.id_columns[plan.customer_part]
-    return assess(result.targets[-1], result.scorers[-1].raw_scores()) | {
-        "table": "validation" if plan.has_validation else "train",
-        "input_rows": plan.tables[-1].table.rows,
-        "customer": customer_column,
-    }
+    withheld = {"withheld_rows": assessed.withheld} if assessed.withheld else {}
+    return (
+        assess(assessed.targets, assessed.scores)
+        | withheld
+        | {
+            "table": "validation" if plan.has_validation else "train",
+            "input_rows": plan.tables[-1].table.rows,
+            "customer": customer_column,
+        }
+    )
 
 
 def _by_metric(rounds: Sequence[Metrics]) -> dict[str, list[float | None]]:

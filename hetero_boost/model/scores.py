@@ -106,7 +106,7 @@ class ScorePipeline:
         baselines = self._explainer.baselines[scores.argmax(axis=1)]
         explanation = Explanation(
             columns=self._explainer.name_columns(walked.published),
-            baseline=np.where(_has_score(scores), baselines, np.nan),
+            baseline=np.where(has_score(scores), baselines, np.nan),
             contributions=contributions,
             reasons=top_reasons(contributions),
         )
@@ -150,7 +150,7 @@ def _scores_of_all_rows(walked: WalkedRows, row_count: int) -> Floats:
     return scores
 
 
-def _has_score(scores: Floats) -> Bits:
+def has_score(scores: Floats) -> Bits:
     """Return [row]: whether a row of raw scores [row, class] is filled in."""
     return ~np.isnan(scores[:, 0])
 
@@ -160,7 +160,7 @@ def predict_outputs(model: Model, scores: Floats) -> Outputs:
     objective = make_objective(model.params, len(model.classes))
     with np.errstate(invalid="ignore"):  # rows with no score
         predicted = objective.predict(scores)
-    scored = _has_score(scores)
+    scored = has_score(scores)
     if not model.classes:
         return Outputs(scored, predicted[:, 0], {})
 
@@ -178,12 +178,15 @@ def as_frame(model: Model, prediction: Prediction, *, raw: bool) -> pd.DataFrame
     """
     outputs = predict_outputs(model, prediction.scores)
     all_rows = pd.RangeIndex(len(prediction.scores))
+    is_matched = np.isin(all_rows, prediction.rows)
     columns: dict[str, Any] = {
         "prediction": _labels(model, outputs) if model.classes else outputs.predictions,
         **outputs.probabilities,
-        "matched": np.isin(all_rows, prediction.rows),
+        "matched": is_matched,
         "version": model.version,
     }
+    if model.is_sealed:  # no other model's host can withhold a score
+        columns["withheld"] = is_matched & ~outputs.scored
     if raw or prediction.explanation is not None:
         for suffix, raw_scores in zip(model.suffixes, prediction.scores.T, strict=True):
             columns[f"raw_score{suffix}"] = raw_scores

@@ -34,6 +34,8 @@ def run(arguments: EvaluateArguments) -> dict[str, Any]:
     say(f"Version {model.version}: {describe_metrics(summary['metrics'])}")
     say(f"Matched {summary['match_rate']:.1%} of {len(X):,} rows.")
     describe_unmatched(summary, arguments.scoring)
+    if summary.get("withheld_rows"):
+        say(f"The figures leave out {summary['withheld_rows']:,} rows whose scores were withheld.")
     if summary["psi"] is not None:
         say(f"Drift of the scores since training (PSI): {summary['psi']:.3f}")
     return summary

@@ -23,6 +23,7 @@ _FORMULA = re.compile(
 )
 
 # The ids that keep their type in a Parquet file, as pandas infers it. Bytes and UUIDs become text.
+_FLAG_COLUMNS = ("matched", "withheld")
 _KEPT_TYPES = ("date", "datetime", "datetime64", "time", "timedelta64", "period", "decimal")
 
 
@@ -84,10 +85,10 @@ def _write_delimited(scores: pd.DataFrame, path: Path) -> None:
     warn_of_escaped_ids(scores.index)
     if "prediction" in scores:
         _warn_of_apostrophes(int(_are_formulas(scores["prediction"]).sum()), "predicted labels")
-    matched_place = scores.index.nlevels + list(scores.columns).index("matched")
+    flag_places = scores.index.nlevels + np.flatnonzero(scores.columns.isin(_FLAG_COLUMNS))
     for place in range(len(frame.columns)):
         column = frame.iloc[:, place]
-        if place == matched_place:
+        if place in flag_places:
             frame.isetitem(place, column.map({True: "true", False: "false"}).array)
         elif not pd.api.types.is_numeric_dtype(column):
             frame.isetitem(place, column.map(_escape_formula, na_action="ignore").array)
