@@ -41,7 +41,8 @@ class StoppingRule:
     ) -> None:
         """`history[n]` has the metrics after the job's first n rounds.
 
-        A host may hold the job to `least_rounds`. No earlier round is then the last, or the best.
+        A host may hold the job to `least_rounds`. No earlier round is then the last, or the best,
+        though a warm start may still keep its parent as it is.
         """
         self._least_rounds = least_rounds
         self._asked_to_stop = False
@@ -60,7 +61,7 @@ class StoppingRule:
         place = len(self._history)
         self._history.append(metrics)
         self._asked_to_stop |= metrics.asked_to_stop
-        if place < self._least_rounds:
+        if 0 < place < self._least_rounds:
             return
         # The rounds of a warm start have to beat its parent. A new model keeps at least one round.
         if place == 0 and self._start_round == 0:
@@ -77,10 +78,10 @@ class StoppingRule:
         trained = len(history) - 1
         patience = params.early_stopping_rounds
         best_places = list(self._best_places.values())
-        stalled = [best for best in best_places if 0 < patience <= trained - best]
+        may_stop = trained >= self._least_rounds
+        stalled = [best for best in best_places if may_stop and 0 < patience <= trained - best]
 
         reason: StopReason | None = None
-        may_stop = trained >= self._least_rounds
         if stalled:
             reason = "early_stopping"
         elif may_stop and self._asked_to_stop:

@@ -220,8 +220,9 @@ class _RoundServer:
         """When the guest says so, store the first rounds as a finished version."""
         channel = self.job.guest.channel
         channel.receive(variables.COMMIT)
-        share = self._host_share(self.booster.finish(rounds), rounds, paid_rounds=0)
-        self.job.resources.shares.commit(share)
+        shares = self.job.resources.shares
+        share = self._host_share(self.booster.finish(rounds, shares), rounds, paid_rounds=0)
+        shares.commit(share)
         channel.send(variables.COMMITTED, Nothing())
         return share
 

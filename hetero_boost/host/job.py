@@ -146,6 +146,8 @@ def _consent(
     with job.status.timer.phase("open"):
         id_columns = _likely_id_columns(request, stored)
         snapshots = [job.resources.dataset(name, id_columns) for name in request.datasets]
+        if isinstance(request, TrainRequest):
+            job.protocol.check_rules(snapshots[variables.MAIN].rules)
         job.status.fingerprints = [snapshot.fingerprint for snapshot in snapshots]
         consent = job.protocol.consent(job.guest.policy, request)
         consent.training_protocol = request.protocol.wire_name

@@ -1,6 +1,7 @@
 """A host's shares in memory, for a host that lives in the guest's own process."""
 
 from hetero_boost.data.date_orders import DateOrders
+from hetero_boost.host.committed_rounds import CommittedRounds
 from hetero_boost.share import CheckpointStep, HostShare
 
 
@@ -9,6 +10,7 @@ class SharesInMemory:
 
     def __init__(self) -> None:
         self._date_orders: dict[str, DateOrders] = {}
+        self._committed_rounds: dict[str, CommittedRounds] = {}
         self._versions: dict[tuple[str, str], HostShare] = {}
         self._checkpoints: dict[tuple[str, str], tuple[HostShare, list[CheckpointStep]]] = {}
 
@@ -38,6 +40,12 @@ class SharesInMemory:
 
     def delete(self, model_id: str, version_id: str) -> bool:
         return self._versions.pop((model_id, version_id), None) is not None
+
+    def committed_rounds(self, model_id: str) -> CommittedRounds:
+        return self._committed_rounds.get(model_id, CommittedRounds())
+
+    def keep_committed_rounds(self, model_id: str, committed: CommittedRounds) -> None:
+        self._committed_rounds[model_id] = committed
 
     def date_orders(self, model_id: str) -> DateOrders:
         return self._date_orders.get(model_id, DateOrders())

@@ -69,7 +69,7 @@ class Policy(Settings):
     )
     min_rounds: int = Field(
         10,
-        ge=1,
+        ge=0,
         le=MAX_ROUNDS,
         description="The fewest rounds with this host's columns that a sealed version adds.",
     )
@@ -142,7 +142,7 @@ UNRESTRICTED = Policy(
     max_ids=MAX_ROWS,
     max_depth=MAX_DEPTH,
     max_rounds=MAX_ROUNDS,
-    min_rounds=1,
+    min_rounds=0,
     max_scorings_per_id=None,
     open_loss=True,
 )

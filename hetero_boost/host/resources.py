@@ -12,6 +12,7 @@ from typing import Protocol
 
 from hetero_boost.callbacks import Callback
 from hetero_boost.data.date_orders import DateOrderStore
+from hetero_boost.host.committed_rounds import CommittedRoundStore
 from hetero_boost.host.meter import UsageMeter
 from hetero_boost.host.policy import UNRESTRICTED, Policy
 from hetero_boost.host.scorings import ScoringCounts
@@ -20,7 +21,7 @@ from hetero_boost.share import CheckpointStep, HostShare
 from hetero_boost.workers.interface import Workers
 
 
-class Shares(DateOrderStore, Protocol):
+class Shares(DateOrderStore, CommittedRoundStore, Protocol):
     """The shares that a host keeps for one guest: finished versions, and checkpoints."""
 
     def load(self, model_id: str, version_id: str) -> HostShare | None:

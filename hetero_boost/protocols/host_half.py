@@ -14,7 +14,9 @@ from typing import Any, Protocol, TypeVar
 
 from hetero_boost.arrays import Bits, Rows
 from hetero_boost.data.table import Table
+from hetero_boost.host.committed_rounds import CommittedRoundStore
 from hetero_boost.host.policy import Policy
+from hetero_boost.params import HostRules
 from hetero_boost.protocols import PROTOCOL_NAMES
 from hetero_boost.share import HostShare, Share
 from hetero_boost.wire.messages_pb2 import Consent
@@ -75,8 +77,11 @@ class HostBooster(Protocol):
     def serve_measure(self) -> None:
         """Serve one `Booster.measure` of the guest's."""
 
-    def finish(self, rounds: int) -> Share:
-        """Return the share of a finished version with so many rounds, or raise `Refusal`."""
+    def finish(self, rounds: int, store: CommittedRoundStore) -> Share:
+        """Return the share of a finished version with so many rounds, or raise `Refusal`.
+
+        A protocol that limits how versions may overlap keeps its record of them in `store`.
+        """
 
 
 class LookupServer(Protocol):
@@ -99,6 +104,9 @@ class HostHalf(Protocol[ScorerT]):
 
     def check_request(self, policy: Policy, request: TableRequest) -> None:
         """Raise `Refusal` if the policy does not allow the protocol's options in this request."""
+
+    def check_rules(self, rules: HostRules) -> None:
+        """Raise `Refusal` if the protocol cannot train on a table under these rules of ours."""
 
     def check_base(self, policy: Policy, request: TrainRequest, base: HostShare | None) -> None:
         """Raise `Refusal` if the policy does not let the job build on this share as it plans to."""

@@ -2,6 +2,7 @@
 
 fingerprint-key.json
 GUEST/MODEL_ID/date-orders              whether the day or the month came first, by column
+GUEST/MODEL_ID/committed-rounds         the rounds of its sealed versions, even deleted ones
 GUEST/MODEL_ID/VERSION_ID.json          the share of a finished version
 GUEST/MODEL_ID/VERSION_ID.json.sha256   its checksum
 GUEST/MODEL_ID/VERSION_ID.checkpoint    the share of a version in training, as its attempt began
@@ -18,6 +19,7 @@ from pydantic import Field
 
 from hetero_boost.data.date_orders import DateOrders
 from hetero_boost.errors import DataError
+from hetero_boost.host.committed_rounds import CommittedRounds
 from hetero_boost.records import Record
 from hetero_boost.share import CheckpointStep, HostShare
 from hetero_pipelines.storage.checkpoint_files import read_host_checkpoint
@@ -36,6 +38,7 @@ from hetero_pipelines.storage.journal import JOURNAL_SUFFIX, Journal
 _KEY_BYTES = 32
 _START_OF_SEALED_SHARE = b'{"format":2,'
 DATE_ORDERS_FILE = "date-orders"  # JSON, but a name that ends in .json is a share's
+COMMITTED_ROUNDS_FILE = "committed-rounds"  # likewise
 
 
 class _StoredKey(Record):
@@ -136,6 +139,20 @@ class ShareStore:
         existed = self.has(model_id, version_id)
         delete_immutable(self._finished_path(model_id, version_id))
         return existed
+
+    def committed_rounds(self, model_id: str) -> CommittedRounds:
+        """Return a model's record. If it has none, make one from the versions that are here."""
+        folder = self._folder / model_id
+        if (folder / COMMITTED_ROUNDS_FILE).exists():
+            return read_record(folder / COMMITTED_ROUNDS_FILE, CommittedRounds)
+        committed = CommittedRounds()
+        for path in folder.glob("*.json"):
+            committed = committed.with_version(read_record(path, HostShare).share)
+        return committed
+
+    def keep_committed_rounds(self, model_id: str, committed: CommittedRounds) -> None:
+        """Store a model's record, in place of the earlier one."""
+        write_record(self._folder / model_id / COMMITTED_ROUNDS_FILE, committed)
 
     def date_orders(self, model_id: str) -> DateOrders:
         """Return the orders of a model's latest training, which are empty if there were none."""

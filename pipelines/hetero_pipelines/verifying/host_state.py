@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hetero_boost.data.date_orders import DateOrders
 from hetero_boost.errors import DataError
+from hetero_boost.host.committed_rounds import CommittedRounds
 from hetero_boost.share import HostShare
 from hetero_pipelines.hosting.guest_scorings import audited_total, loss_of_scorings, way_out_of_loss
 from hetero_pipelines.hosting.spent_files import (
@@ -23,7 +24,7 @@ from hetero_pipelines.storage.checkpoint_files import read_host_checkpoint
 from hetero_pipelines.storage.files import DamagedFile, is_lost, read_record
 from hetero_pipelines.storage.journal import JOURNAL_SUFFIX
 from hetero_pipelines.storage.scorings_file import SCORINGS_FILE, read_scorings
-from hetero_pipelines.storage.shares import DATE_ORDERS_FILE, FingerprintKey
+from hetero_pipelines.storage.shares import COMMITTED_ROUNDS_FILE, DATE_ORDERS_FILE, FingerprintKey
 from hetero_pipelines.verifying.findings import Finding, Findings, Status
 
 _KEY_FILE = "fingerprint-key.json"
@@ -58,6 +59,9 @@ def check_shares(state: Path, findings: Findings) -> Mapping[Path, HostShare]:
 
     for path in sorted(state.glob(f"*/*/{DATE_ORDERS_FILE}")):
         findings.read(path, partial(read_record, path, DateOrders))
+    for path in sorted(state.glob(f"*/*/{COMMITTED_ROUNDS_FILE}")):
+        way_out = ", or delete it, and the host goes on from the versions that it still has"
+        findings.read(path, partial(read_record, path, CommittedRounds), way_out)
 
     shares = {}
     for path in sorted(paths):

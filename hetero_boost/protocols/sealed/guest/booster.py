@@ -69,6 +69,8 @@ class SealedBooster:
 
     def least_rounds(self, start_round: int) -> int:
         """Return the host's `min_rounds`, after any rounds of the guest's alone."""
+        if self._terms.min_rounds == 0:
+            return 0
         return max(0, self._params.guest_rounds - start_round) + self._terms.min_rounds
 
     def add_round(self, round: int) -> NewRound:

@@ -25,6 +25,14 @@ from hetero_transfer.channel import Channel
 # No policy refuses a key of this length, so a host that is too old to know the protocol consents as
 # if to Paillier, and is then known to be too old.
 _LONGEST_KEY_BITS = 4096
+# The metric that rises and falls with each objective's loss. Huber's loss has none.
+_METRIC_OF_LOSS = {
+    "binary": "logloss",
+    "multiclass": "logloss",
+    "squared": "rmse",
+    "poisson": "deviance",
+    "tweedie": "deviance",
+}
 
 
 class SealedGuest:
@@ -43,6 +51,14 @@ class SealedGuest:
             )
         if any(params.monotone.values()):
             raise _refusal("monotone", "it does not compare the values of a split's two children")
+        if params.share_metrics:
+            raise _refusal("share_metrics", "no metric is known until the host has committed")
+        if params.early_stopping_rounds and not _watches_only_loss(params):
+            raise _refusal(
+                "early_stopping_rounds",
+                "it shows no metric but the loss until the end; leave out `metrics` and "
+                "`early_stopping_watch`",
+            )
         if params.depth > sizes.MAX_DEPTH:
             raise InvalidArgument(f"depth: at most {sizes.MAX_DEPTH} under the sealed protocol")
 
@@ -90,6 +106,14 @@ class SealedGuest:
         self, hosts: JoinedHosts, model: Model, scorers: Sequence[SealedScorer], goal: TrainingGoal
     ) -> SealedBooster:
         return SealedBooster(hosts, model, scorers, goal)
+
+
+def _watches_only_loss(params: Params) -> bool:
+    """Say whether early stopping is asked to watch no other metric than the loss."""
+    of_loss = (_METRIC_OF_LOSS.get(str(params.objective)),)
+    if params.early_stopping_watch == "all":
+        return params.metrics == of_loss
+    return params.metrics[:1] in ((), of_loss)
 
 
 def _refusal(setting: str, reason: str) -> InvalidArgument:

@@ -7,11 +7,12 @@ import numpy as np
 
 from hetero_boost.data.table import Table
 from hetero_boost.errors import Refusal, TooFewRows
+from hetero_boost.host.committed_rounds import CommittedRoundStore
 from hetero_boost.protocols.host_half import JoinedGuest
 from hetero_boost.protocols.sealed import sizes
 from hetero_boost.protocols.sealed.curves import GRIDS
 from hetero_boost.protocols.sealed.grower import SampledColumns
-from hetero_boost.protocols.sealed.host.versions import finished_version
+from hetero_boost.protocols.sealed.host.versions import finish_version
 from hetero_boost.protocols.sealed.loss import measured_training_rows
 from hetero_boost.protocols.sealed.rules import Rules
 from hetero_boost.protocols.sealed.shared_scores import SharedScores
@@ -78,8 +79,8 @@ class SealedRoundServer:
             inputs = LossInputs(offsets, offsets[:, 0], [None] * offsets.shape[1])
             mean_loss(scores, self._theirs.objective, rows, inputs)
 
-    def finish(self, rounds: int) -> Share:
-        return finished_version(self._policy, self.share.first_rounds(rounds))
+    def finish(self, rounds: int, store: CommittedRoundStore) -> Share:
+        return finish_version(self._policy, self.share, rounds, store, self._request.model_id)
 
     def _receive_setup(self, table: Table, booster_dim: int) -> SealedSetup:
         """Hear of the guest's table, and refuse a job that we cannot or may not serve."""
@@ -96,8 +97,6 @@ class SealedRoundServer:
         problem = problem or sizes.columns_problem(len(table.columns), request.bins)
         if problem is not None:
             raise Refusal(problem)
-        if any(column.monotone for column in table.columns):
-            raise Refusal("it has `monotone` constraints, which the sealed protocol cannot keep")
         if theirs.sampled_rows < self._policy.min_rows:
             raise TooFewRows(
                 f"its policy needs {self._policy.min_rows:,} rows for each tree, and `row_sample` "

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hetero_boost.data.table import Table
 from hetero_boost.errors import Refusal
 from hetero_boost.host.policy import Policy, require_range
+from hetero_boost.params import HostRules
 from hetero_boost.protocols.host_half import JoinedGuest, ScoredTable
 from hetero_boost.protocols.sealed import sizes
 from hetero_boost.protocols.sealed.host.booster import SealedRoundServer
@@ -33,6 +34,10 @@ class SealedHost:
                 "`early_stopping_rounds` and `tol` need the loss after each round, which its "
                 "policy does not show; its operator can allow that with `open_loss`"
             )
+
+    def check_rules(self, rules: HostRules) -> None:
+        if any(rules.monotone.values()):
+            raise Refusal("it has `monotone` constraints, which the sealed protocol cannot keep")
 
     def check_base(self, policy: Policy, request: TrainRequest, base: HostShare | None) -> None:
         check_plan(policy, request, base)

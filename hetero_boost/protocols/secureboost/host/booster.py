@@ -13,6 +13,7 @@ from typing import Protocol
 import numpy as np
 
 from hetero_boost.arrays import Bits, Rows
+from hetero_boost.host.committed_rounds import CommittedRoundStore
 from hetero_boost.protocols.secureboost.host.sides import SideServer
 from hetero_boost.protocols.secureboost.tags import LevelTag, TreeTag
 from hetero_boost.share import Share
@@ -74,7 +75,7 @@ class ColumnServer:
     def serve_measure(self) -> None:
         """Do nothing: the guest has the scores in the clear."""
 
-    def finish(self, rounds: int) -> Share:
+    def finish(self, rounds: int, store: CommittedRoundStore) -> Share:
         return self.share.first_rounds(rounds)
 
     def _serve_tree(self, tree: TreeTag) -> int:

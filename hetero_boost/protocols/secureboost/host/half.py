@@ -12,7 +12,7 @@ from typing import NoReturn
 from hetero_boost.data.table import Table
 from hetero_boost.errors import Refusal
 from hetero_boost.host.policy import Policy, require_range
-from hetero_boost.params import MAX_HIDDEN_DEPTH
+from hetero_boost.params import MAX_HIDDEN_DEPTH, HostRules
 from hetero_boost.protocols.host_half import JoinedGuest, ScoredTable
 from hetero_boost.protocols.secureboost.host.booster import ColumnServer, SumServer
 from hetero_boost.protocols.secureboost.host.routing import RouteServer
@@ -50,6 +50,10 @@ class SecureBoostHost(ABC):
         if isinstance(request, TrainRequest):
             deepest = min(policy.max_depth, MAX_HIDDEN_DEPTH)
             require_range("levels of depth", request.depth, 1, deepest)
+
+    def check_rules(self, rules: HostRules) -> None:
+        """Accept any rules."""
+        return
 
     def check_base(self, policy: Policy, request: TrainRequest, base: HostShare | None) -> None:
         """Accept any share that fits the guest's model."""
