@@ -1,6 +1,9 @@
 """All that the sealed protocol ever shows a party. No other code puts two shares together.
 
 To *open* a secret to a party is to send it the other share. Both parties call each function.
+
+The share that is sent need not be fresh: it is the secret less the receiver's own share, and so
+shows just the secret. That holds only within the secret's width, so no higher bit is sent.
 """
 
 import numpy as np

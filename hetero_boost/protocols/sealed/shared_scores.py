@@ -61,6 +61,8 @@ class SharedScores:
             trees = [tree for round in new_rounds for tree in round.trees]
             forest = SealedForest(trees, self.shares.shape[1], is_guest=self.link.is_first)
             splits = self._walked_splits + np.arange(forest.own_splits)
+            # Every row meets every split, so its side changes no work. The time does depend on
+            # how many columns the splits use, and on how many splits are on categories.
             router = LocalRouter(self._table, share.splits)
 
             def own_sides(rows: slice) -> Bits:

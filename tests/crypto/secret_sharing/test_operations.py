@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sharing_pair import Pair, share, signed, within
 
-from hetero_crypto.secret_sharing import arithmetic, backends, comparison, link, pads, tables
+from hetero_crypto.secret_sharing import arithmetic, backends, comparison, pads, tables
+from hetero_crypto.secret_sharing.link import swap_words
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["fastest", "beside numpy"])
@@ -31,7 +32,7 @@ def share_bits(bits, seed=0):
 @pytest.mark.parametrize("width", [2, 8, 13, 64])
 def test_nothing_above_a_words_width_is_sent(pair, width):
     shares = share(within(2 ** (width - 1), 50), width)
-    received = pair.run(lambda t, x: link.swap_words(t.link, x, width, 50), shares)
+    received = pair.run(lambda t, x: swap_words(t.link, x, width, 50), shares)
     for words, sent in zip(received, shares[::-1], strict=True):
         assert (words == sent.astype(object) % 2**width).all()
 
