@@ -17,6 +17,7 @@ import numpy as np
 from hetero_boost.data.table import LARGEST_FLOAT32
 from hetero_boost.errors import DataError
 from hetero_boost.model import Model
+from hetero_boost.model.halves import join_halves
 from hetero_boost.objectives import POISSON_STEP
 from hetero_boost.share import Share
 from hetero_boost.tree.flat import Tree
@@ -61,12 +62,16 @@ class XGBoostExport:
     """
 
     def __init__(self, model: Model, host_shares: Mapping[str, Share]) -> None:
-        """Join the shares. A host that owns no split may be left out, and its columns then are."""
+        """Join the shares. Raise `DataError` if they are not both halves of a sealed model.
+
+        Of any other model, a host that owns no split may be left out, and its columns then are.
+        """
         self._model = model
         shares = {"guest": model.share}
         for host in model.hosts:
             shares[host.name] = host_shares.get(host.name) or Share(columns=[], splits=[])
         self._shares = list(shares.values())  # by party
+        self._trees = join_halves(model, self._shares[1]) if model.is_sealed else model.trees
         self._features = _list_features(shares)
         self._feature_of_column = {
             (feature.party, feature.column): place for place, feature in enumerate(self._features)
@@ -112,7 +117,7 @@ class XGBoostExport:
         model = self._model
         trees_a_round = model.booster_dim
         trees = []
-        for number, tree in enumerate(model.trees):
+        for number, tree in enumerate(self._trees):
             # The start scores go into the first round's leaves, so the base margin is zero.
             start_score = model.start_scores[number] if number < trees_a_round else 0.0
             trees.append(self._tree(number, tree, start_score))

@@ -36,6 +36,13 @@ def run(arguments: ExportArguments) -> dict[str, Any]:
     with atomic(out) as file:
         file.write(json.dumps(export.document(), ensure_ascii=False).encode())
     say(f"Wrote version {model.version} to {out}. It holds every party's columns and thresholds.")
+    if model.is_sealed:
+        say("It also holds the leaves in the clear, so it is sealed no longer.")
+        warn(
+            "a sealed model has no gains or covers. The export's gains are 0, and its covers give "
+            "each side of a split half of the rows. Scores are right, but XGBoost's importance "
+            "by gain or cover means nothing, and its SHAP values assume those halves"
+        )
     if not export.recodes:
         warn(
             "XGBoost cannot match these categories by name; code each column's in the "
@@ -50,7 +57,7 @@ def run(arguments: ExportArguments) -> dict[str, Any]:
 
 
 def _read_hosts_shares(model: Model, options: ExportOptions) -> dict[str, Share]:
-    """Return the hosts' shares of a version, by host. One that owns no split may be missing."""
+    """Return the hosts' shares of a version, by host. One with no part in it may be missing."""
     unknown = sorted(options.share.keys() - {host.name for host in model.hosts})
     if unknown:
         raise InvalidArgument(f"--share: this version has no host {quote_first(unknown)}")

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from hetero_boost.errors import DataError
 from hetero_boost.guest.share_proof import share_proofs
 from hetero_boost.model import Model
+from hetero_boost.model.halves import join_halves
 from hetero_boost.share import HostShare
 from hetero_boost.wire.share_proof import WAY_OUT, share_digest
 from hetero_pipelines.storage.files import DamagedFile
@@ -149,6 +150,11 @@ def _compare(
             findings.add(path, Status.STALE, f"{subject} {problem}. {way_out}")
         elif share_digest(share.share, model.rounds) != proofs[host.name].digest:
             findings.add(path, Status.STALE, f"{subject} has other splits. {way_out}")
+        elif model.is_sealed:
+            try:
+                join_halves(model, share.share.first_rounds(model.rounds))
+            except DataError as error:
+                findings.add(path, Status.DAMAGED, f"{subject} does not fit: {error}")
 
 
 def _check_updates(folder: Path, latest_update: Model | None, findings: Findings) -> None:
