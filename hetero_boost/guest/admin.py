@@ -41,10 +41,15 @@ def check(hosts: Hosts, task: Task, params: Params) -> dict[str, PeerFailure | i
     A host reads its dataset to answer, but no id is exchanged. One that would consent answers
     how many parts its ids have, or None if it is too old to tell.
     """
+    protocol = guest_half(params.protocol)
+    if task == Task.TRAIN:
+        protocol.check_training(params, len(hosts), gradients=None)
+        if hosts.connecting.optional_host:
+            protocol.check_optional_hosts()
 
     def ask(session: Session, name: str) -> int | None:
         request = _trial_request(session.tracker.job_id, hosts[name].dataset, task, params)
-        joined = join_hosts(session, guest_half(params.protocol), {name: request})
+        joined = join_hosts(session, protocol, {name: request})
         return next(iter(joined.consents[name].id_parts), None)
 
     return _ask_every_host(hosts, ask)

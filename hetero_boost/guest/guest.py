@@ -4,9 +4,11 @@ An attempt is one try at a job; a job that is retried or resumed has several. A 
 model's next version from no trees, whereas a warm start keeps the trees.
 """
 
+import copy
 import logging
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -117,6 +119,7 @@ class Guest:
             raise InvalidArgument("job_id: should be 32 lower-case hexadecimal digits")
         self._hosts = Hosts(hosts or {})
         self._start_workers = choose_workers(workers, scheduler, insecure_scheduler)
+        self._has_cluster = scheduler is not None
         self._cache = MemoryScoreCache() if cache is None else cache
         self._next_job_id = job_id
         self._tracker: JobTracker | None = None
@@ -239,6 +242,8 @@ class Guest:
                 callback=callback,
                 checkpoints=store,
             )
+            if self._has_cluster:
+                job.protocol.check_cluster()
             tracker = self._begin_job(resumed.job_id if resumed else None)
             return train(job, tracker, self._hosts, self._start_workers, resumed)
 
@@ -464,9 +469,26 @@ class Guest:
 
     def _run_prediction(self, job: PredictionJob) -> PredictionResult:
         """Run a prediction job with this guest's hosts, trying again if one is lost."""
+        if self._has_cluster:
+            guest_half(job.model.params.protocol).check_cluster()
         attempt = partial(predict, job=job)
         with naming_stale_shares():
             return run_with_retries(self._begin_job(), self._hosts, self._start_workers, attempt)
+
+
+def on_validation_datasets(guest: Guest) -> Guest:
+    """Return a guest like this one, with the same cache, that scores validation rows.
+
+    A host may keep those in another dataset than the rows to train on.
+    """
+    links = {
+        name: replace(link, dataset=link.validation_dataset or link.dataset)
+        for name, link in guest._hosts.items()
+    }
+    other = copy.copy(guest)
+    other._hosts = Hosts(links, guest._hosts.connecting)
+    other._next_job_id = None
+    return other
 
 
 def _require_model(model: object) -> None:

@@ -29,6 +29,8 @@ def train(
     plan = job.plan
     tracker.protocol = plan.params.protocol
     job.protocol.check_training(plan.params, len(hosts), plan.gradients)
+    if hosts.connecting.optional_host:
+        job.protocol.check_optional_hosts()
     progress = _RememberedProgress(job.checkpoints, resumed)
 
     def attempt(session: Session) -> FitResult:

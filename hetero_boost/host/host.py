@@ -109,6 +109,7 @@ class Host:
         self._rules = HostRules(**rules)
         self._guest = guest
         self._start_workers = choose_workers(workers, scheduler, insecure_scheduler)
+        self._has_cluster = scheduler is not None
         self._fingerprint_key = secrets.token_bytes(32)
         self._shares = SharesInMemory()
 
@@ -262,6 +263,7 @@ class Host:
             dataset=next_snapshot,
             shares=self._shares,
             workers=self._start_workers,
+            has_cluster=self._has_cluster,
             policy=policy.UNRESTRICTED.model_copy(update={"tasks": (task.value,)}),
             callbacks=callbacks,
         )

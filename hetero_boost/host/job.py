@@ -77,6 +77,8 @@ class HostJob:
         resources.policy.check(request)
         protocol = host_half(request.protocol.name)
         protocol.check_request(resources.policy, request)
+        if resources.has_cluster:
+            protocol.check_cluster()
         account = JobAccount(resources.meter, request.job_id)
         with closing(resources.workers()) as workers, closing(account):
             channel.watch(account.close)  # the guest's next job may come before this one has ended
@@ -102,6 +104,8 @@ def _prune(resources: HostResources, request: PruneRequest) -> int:
 def _serve_table_request(job: AcceptedJob, request: TableRequest) -> HostShare | None:
     """Train or predict. If the guest is only checking, stop after the consent."""
     if request.check_only:
+        if isinstance(request, TrainRequest):
+            job.protocol.check_base(job.guest.policy, request, base=None)
         verdict = None
         if isinstance(request, PredictRequest) and request.share_proof is not None:
             verdict = share_verdict(job.resources.shares, request)

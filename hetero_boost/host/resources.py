@@ -55,6 +55,7 @@ class HostResources:
             the id columns, for a table whose own settings do not.
         shares: This guest's shares.
         workers: Starts the workers for one job.
+        has_cluster: Those workers are a Dask cluster's.
         guest: This guest's name.
         policy: What this guest may do.
         callbacks: The host's own, for training.
@@ -66,6 +67,7 @@ class HostResources:
     dataset: Callable[[str, Sequence[str]], Snapshot]
     shares: Shares
     workers: Callable[[], Workers]
+    has_cluster: bool = False
     guest: str = "local"
     policy: Policy = UNRESTRICTED
     callbacks: Sequence[Callback] = ()

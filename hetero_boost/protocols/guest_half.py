@@ -177,6 +177,12 @@ class GuestHalf(Protocol[ScorerT]):
     def check_prediction(self, settings: PredictSettings) -> None:
         """Raise `InvalidArgument` for a prediction that it cannot make, before any work."""
 
+    def check_optional_hosts(self) -> None:
+        """Raise `InvalidArgument` unless training can go ahead without a host that was called."""
+
+    def check_cluster(self) -> None:
+        """Raise `InvalidArgument` unless the guest's work can run on a Dask cluster."""
+
     def training_choice(self, params: Params) -> ProtocolChoice:
         """Return what a request to train tells a host of the protocol."""
 

@@ -108,6 +108,9 @@ class HostHalf(Protocol[ScorerT]):
     def check_rules(self, rules: HostRules) -> None:
         """Raise `Refusal` if the protocol cannot train on a table under these rules of ours."""
 
+    def check_cluster(self) -> None:
+        """Raise `Refusal` unless the host's work can run on a Dask cluster."""
+
     def check_base(self, policy: Policy, request: TrainRequest, base: HostShare | None) -> None:
         """Raise `Refusal` if the policy does not let the job build on this share as it plans to."""
 

@@ -113,5 +113,6 @@ def _prepare(orders: LocalHostOrders) -> _PreparedHost:
         shares=shares,
         callbacks=[resolve_callback(name) for name in settings.callbacks],
         workers=workers_for(settings, paths[MAIN_DATASET].parent),
+        has_cluster=settings.scheduler is not None,
     )
     return _PreparedHost(resources, LookupCache(sources, shares))

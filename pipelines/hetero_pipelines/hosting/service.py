@@ -88,6 +88,7 @@ class Service:
             sources=sources,
             callbacks=callbacks,
             workers=workers,
+            has_cluster=settings.scheduler is not None,
             timeout=settings.timeout,
             patience=settings.patience,
         )

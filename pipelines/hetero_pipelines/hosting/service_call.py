@@ -48,6 +48,7 @@ class ServiceResources:
         sources: The datasets, by name.
         callbacks: The host's own for training, by dataset.
         workers: Starts the workers for one job.
+        has_cluster: Those workers are a Dask cluster's.
         timeout: How long a guest may take over the request that opens its job, in seconds.
         patience: How long it may take over any later message.
     """
@@ -58,6 +59,7 @@ class ServiceResources:
     sources: Mapping[str, DatasetSource]
     callbacks: Mapping[str, Sequence[Callback]]
     workers: Callable[[], Workers]
+    has_cluster: bool
     timeout: float
     patience: float
 
@@ -120,6 +122,7 @@ class ServiceCall:
             dataset=self._snapshot,
             shares=guest.shares,
             workers=service.workers,
+            has_cluster=service.has_cluster,
             guest=guest.name,
             policy=guest.policy,
             callbacks=callbacks,

@@ -42,7 +42,10 @@ class SealedGuest:
         self, params: Params, hosts: int, gradients: GradientFunction | None
     ) -> None:
         if hosts != 1:
-            raise InvalidArgument(f"protocol: 'sealed' takes exactly one host, not {hosts}")
+            raise InvalidArgument(
+                f"protocol: 'sealed' takes exactly one host, not {hosts}, because its arithmetic "
+                "is for two parties"
+            )
         if gradients is not None:
             raise _refusal("gradients", "a function would need the scores in the clear")
         if params.l1:
@@ -59,6 +62,11 @@ class SealedGuest:
                 "it shows no metric but the loss until the end; leave out `metrics` and "
                 "`early_stopping_watch`",
             )
+        if params.hide_partitions:
+            raise InvalidArgument(
+                "hide_partitions: the sealed protocol has no such mode, because it never tells a "
+                "party which rows are in a node; leave the setting off"
+            )
         if params.depth > sizes.MAX_DEPTH:
             raise InvalidArgument(f"depth: at most {sizes.MAX_DEPTH} under the sealed protocol")
 
@@ -71,6 +79,12 @@ class SealedGuest:
             raise _refusal("rounds", "the scores of a few rounds would give the host's sides away")
         if settings.unmatched == "average":
             raise _refusal("unmatched", "an average needs the leaves, which only exist as shares")
+
+    def check_optional_hosts(self) -> None:
+        raise _refusal("optional_host", "its one host holds a half of every leaf")
+
+    def check_cluster(self) -> None:
+        raise _refusal("scheduler", "the parties compute in step, and not on a Dask cluster")
 
     def training_choice(self, params: Params) -> ProtocolChoice:
         return ProtocolChoice(

@@ -39,6 +39,12 @@ class SealedHost:
         if any(rules.monotone.values()):
             raise Refusal("it has `monotone` constraints, which the sealed protocol cannot keep")
 
+    def check_cluster(self) -> None:
+        raise Refusal(
+            "its settings name a Dask scheduler, which the sealed protocol cannot use: the parties "
+            "compute in step, and not on a cluster"
+        )
+
     def check_base(self, policy: Policy, request: TrainRequest, base: HostShare | None) -> None:
         check_plan(policy, request, base)
 

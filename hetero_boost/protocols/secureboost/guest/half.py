@@ -74,6 +74,14 @@ class SecureBoostGuest(ABC):
         """Accept every prediction: the guest sees each row's leaves."""
         return
 
+    def check_optional_hosts(self) -> None:
+        """Accept them: the trees grow on the columns of whoever joins."""
+        return
+
+    def check_cluster(self) -> None:
+        """Accept one: the cryptography runs on whatever workers the job has."""
+        return
+
     def training_choice(self, params: Params) -> ProtocolChoice:
         return ProtocolChoice(params.protocol, params.hide_partitions)
 

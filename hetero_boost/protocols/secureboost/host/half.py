@@ -55,6 +55,10 @@ class SecureBoostHost(ABC):
         """Accept any rules."""
         return
 
+    def check_cluster(self) -> None:
+        """Accept one: the cryptography runs on whatever workers the job has."""
+        return
+
     def check_base(self, policy: Policy, request: TrainRequest, base: HostShare | None) -> None:
         """Accept any share that fits the guest's model."""
         return
