@@ -31,7 +31,8 @@ def run(arguments: UpdateArguments) -> dict[str, Any]:
     options = arguments.options
     store = ModelStore(options.model)
     with RecordedJob("update", options.model) as job:
-        tables = GuestTables(arguments.reading, store.load())
+        model = store.load()
+        tables = GuestTables(arguments.reading, model)
         new_rows = None
         if options.data:
             new_rows = tables.read_labelled(options.data, arguments.labels, needs_weight=True)
@@ -46,6 +47,8 @@ def run(arguments: UpdateArguments) -> dict[str, Any]:
             arguments.connecting,
             tables.reading,
             validation_hosts=options.validation_host,
+            # A sealed model's host counts each scoring, so the validation rows' scores are kept.
+            cache=store.folder / "updates" / "scores" if model.is_sealed else None,
         ) as guest:
             updater = _RecordedUpdater(
                 job,

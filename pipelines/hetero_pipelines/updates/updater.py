@@ -37,8 +37,9 @@ from hetero_boost.wire.public_errors import public_errors
 from hetero_pipelines.storage.files import atomic
 from hetero_pipelines.storage.models import ModelStore
 from hetero_pipelines.updates.buffer import Buffer
+from hetero_pipelines.updates.parent_scores import ParentScores
 from hetero_pipelines.updates.rows import BatchTable, to_rows, to_table
-from hetero_pipelines.updates.settings import ROUNDS, ROWS_PER_UPDATE, UpdateSettings
+from hetero_pipelines.updates.settings import ROUNDS, ROWS_PER_UPDATE, SEALED_ROUNDS, UpdateSettings
 from hetero_pipelines.updates.verdict import judge
 from hetero_transfer.errors import PeerError
 
@@ -81,7 +82,7 @@ class Updater:
         The model's directory. It must hold a version already.
     params : Params, optional
         Settings to use in place of the model's own. `rounds` is the number that each update adds:
-        by default as last given for this directory, or 5.
+        by default as last given for this directory, or 5; for a sealed model, 10.
     rows_per_update : int, optional
         The number of rows in a batch. By default as last given for this directory, or 1000.
     validation : tuple, optional
@@ -170,8 +171,8 @@ class Updater:
         switched_off = {"holdout": 0}
         if validation is None:
             switched_off["early_stopping_rounds"] = 0
-        defaults = {"rounds": remembered.get("rounds", ROUNDS)} | switched_off
-        self._params = Params(**(defaults | given))
+        self._rounds = remembered.get("rounds")
+        self._params = Params(**(switched_off | given))
         self._switched_off = switched_off.keys() - given.keys()
 
     @public_errors()
@@ -353,11 +354,15 @@ class Updater:
             _require_fit_for_training(table, parent)
         except DataError as error:
             return _untrained_result(batch, table, parent, error)
+        guest = self._guest_for_update()
+        parent_scores = None
+        if parent.is_sealed and self._validation is not None:
+            parent_scores = ParentScores(guest, parent, self._validation)
         try:
-            trained = self._guest_for_update().fit(
+            trained = guest.fit(
                 table.X,
                 table.y,
-                self._params,
+                self._params_for(parent),
                 weight=table.weight,
                 validation=self._validation,
                 warm_start=parent,
@@ -369,24 +374,37 @@ class Updater:
             if error.code != AbortCode.TOO_FEW_ROWS:
                 raise
             return _untrained_result(batch, table, parent, error)
-        return self._store_version(batch, table, parent, trained)
+        return self._store_version(batch, table, parent, trained, parent_scores)
+
+    def _params_for(self, parent: Model) -> Params:
+        """Return an update's settings. The default for `rounds` depends on the protocol."""
+        rounds = self._rounds or (SEALED_ROUNDS if parent.is_sealed else ROUNDS)
+        return Params(**self._params.model_dump(exclude_unset=True) | {"rounds": rounds})
 
     def _guest_for_update(self) -> Guest:
         """Return the guest for the job that starts now. The command line records each such job."""
         return self._guest
 
     def _store_version(
-        self, batch: str, table: BatchTable, parent: Model, trained: Model
+        self,
+        batch: str,
+        table: BatchTable,
+        parent: Model,
+        trained: Model,
+        parent_scores: ParentScores | None,
     ) -> _BatchResult:
         """Judge the version that a batch has made and store it. If accepted, it becomes current."""
         assert trained.training is not None  # its job has ended
+        metrics_before = trained.training.start_metrics["validation"]
+        if parent_scores is not None:
+            metrics_before = parent_scores.metrics_beside(trained)
         record = UpdateRecord(
             batch=batch,
             parent=parent.version,
             input_rows=len(table.X),
             rows=trained.training.rows,
             rounds=trained.rounds,
-            **judge(trained.training),
+            **judge(trained.training, metrics_before),
         )
         # The settings that were switched off for the update remain the model's own.
         own_settings = parent.params.model_dump(include=self._switched_off)

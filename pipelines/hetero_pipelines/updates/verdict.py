@@ -3,18 +3,17 @@
 from typing import Any
 
 from hetero_boost.errors import DataError
-from hetero_boost.metrics import HIGHER_IS_BETTER
+from hetero_boost.metrics import HIGHER_IS_BETTER, Metrics
 from hetero_boost.model.summary import TrainingSummary
 
 
-def judge(training: TrainingSummary) -> dict[str, Any]:
+def judge(training: TrainingSummary, metrics_before: Metrics) -> dict[str, Any]:
     """Return the verdict on an update's training job, as fields of an `UpdateRecord`.
 
     The first metric that has a value decides, on the same validation rows before and after the
     job. The version is accepted unless it is worse, or early stopping kept none of its rounds.
-    Without validation rows, every version is accepted.
+    Without validation rows there are no `metrics_before`, and every version is accepted.
     """
-    metrics_before = training.start_metrics["validation"]
     if not metrics_before:
         return {"accepted": True}
     metric, before = _first_with_value(metrics_before)
