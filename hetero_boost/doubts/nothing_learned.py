@@ -5,7 +5,6 @@ which is what `min_child_weight` and `l2` are compared with.
 """
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,6 @@ import pandas as pd
 from hetero_boost.arrays import Floats, Rows
 from hetero_boost.data.table import Table
 from hetero_boost.params import Params
-from hetero_boost.tree.flat import Tree
 
 # The relative change in the training loss under which the scores count as constant. The rounds of
 # a warm start may rightly add little.
@@ -26,14 +24,26 @@ _SMALL_SAMPLE = 0.1
 
 
 @dataclass(frozen=True)
+class ClearFigures:
+    """What the guest knows of a job's rounds, unless they are sealed.
+
+    A sealed job may show a loss, but that is too coarse to tell whether the scores have moved.
+    """
+
+    largest_cover: float  # of a kept tree
+    loss_before: float | None
+    loss_after: float | None
+
+
+@dataclass(frozen=True)
 class AddedRounds:
     """What a job has added to a model, and what it had to learn from."""
 
     params: Params
     start_round: int
-    trees: Sequence[Tree]  # those that are kept
-    loss_before: float | None  # None where the protocol does not show it
-    loss_after: float | None
+    rounds: int  # those that are kept
+    splits: int  # in those rounds
+    clear: ClearFigures | None  # None if they are sealed
     y: Floats  # [matched row]
     weight: Floats  # [matched row]
     own_table: Table  # the guest's
@@ -44,9 +54,9 @@ class AddedRounds:
 
 def warn_if_nothing_learned(added: AddedRounds) -> None:
     """Warn if no round was kept, no tree has a split, or the scores have hardly moved."""
-    if not added.trees:
+    if added.rounds == 0:
         finding = "no new round did better in validation, so `early_stopping_rounds` kept none"
-    elif all(len(tree.left) == 1 for tree in added.trees):
+    elif added.splits == 0:
         finding = f"no tree has a split; {_why_no_split(added)}"
     elif _scores_are_constant(added):
         finding = f"the trees hardly move the scores; {_why_no_movement(added)}"
@@ -59,16 +69,16 @@ def warn_if_nothing_learned(added: AddedRounds) -> None:
 def _scores_are_constant(added: AddedRounds) -> bool:
     if added.custom_gradients:  # they may minimise another loss than the one that is measured
         return False
-    if added.loss_before is None or added.loss_after is None:
+    clear = added.clear
+    if clear is None or clear.loss_before is None or clear.loss_after is None:
         return False
     least = _LEAST_CHANGE_IN_WARM_START if added.start_round else _LEAST_CHANGE
-    return abs(added.loss_before - added.loss_after) < least * abs(added.loss_before)
+    return abs(clear.loss_before - clear.loss_after) < least * abs(clear.loss_before)
 
 
 def _why_no_split(added: AddedRounds) -> str:
     """Name the cause where it is certain, and else each setting that may be it."""
     params = added.params
-    cover = _largest_cover(added)
     if np.ptp(added.y[added.weight > 0]) == 0:
         return "every row to train on has the same label; check the column of labels"
     hosts_took_part = added.has_hosts and params.guest_rounds < added.start_round + params.rounds
@@ -76,7 +86,8 @@ def _why_no_split(added: AddedRounds) -> str:
         if added.has_hosts:
             return "no column of the guest's varies, and `guest_rounds` leaves the hosts no round"
         return "no column has two different values in the rows to train on; check the table"
-    if cover < 2 * params.min_child_weight:
+    if added.clear is not None and added.clear.largest_cover < 2 * params.min_child_weight:
+        cover = added.clear.largest_cover
         return (
             f"the hessians of all rows add up to {cover:.3g}, and `min_child_weight` asks for "
             f"{params.min_child_weight:g} on each side of a split; lower it{_way_to_heavier(added)}"
@@ -107,7 +118,7 @@ def _suspect_settings(added: AddedRounds) -> list[str]:
         suspects.append(f"lower `min_gain` from {params.min_gain:g}")
     if params.l1 > 0:
         suspects.append(f"lower `l1` from {params.l1:g}")
-    if params.l2 > _largest_cover(added):
+    if params.l2 > _likely_cover(added):
         suspects.append(f"lower `l2` from {params.l2:g}")
     if any(column.monotone for column in added.own_table.columns):
         suspects.append("check the directions in `monotone`")
@@ -125,7 +136,7 @@ def _suspect_settings(added: AddedRounds) -> list[str]:
         suspects.append("lower `guest_rounds`")
     if params.min_child_weight > 0:
         suspects.append(f"lower `min_child_weight` from {params.min_child_weight:g}")
-    if added.has_hosts:
+    if added.has_hosts and added.clear is not None:  # a sealed job has no such constraints
         suspects.append("ask the hosts about their monotone constraints")
     return suspects
 
@@ -142,8 +153,9 @@ def _why_no_movement(added: AddedRounds) -> str:
     return ", or ".join([*suspects, "find columns that say more of the labels"])
 
 
-def _largest_cover(added: AddedRounds) -> float:
-    return max(tree.cover[0] for tree in added.trees)
+def _likely_cover(added: AddedRounds) -> float:
+    """Return the largest cover or, where that is sealed, the rows' weight in its place."""
+    return float(added.weight.sum()) if added.clear is None else added.clear.largest_cover
 
 
 def _any_column_varies(added: AddedRounds) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hetero_boost.data.labels import Labels
-from hetero_boost.doubts.nothing_learned import AddedRounds, warn_if_nothing_learned
+from hetero_boost.doubts.nothing_learned import AddedRounds, ClearFigures, warn_if_nothing_learned
 from hetero_boost.evaluation.curves import assess
 from hetero_boost.guest.baseline import gain_over_guest_alone
 from hetero_boost.guest.fit import FitResult
@@ -18,6 +18,7 @@ from hetero_boost.guest.plan import Plan
 from hetero_boost.guest.status import JobTracker
 from hetero_boost.metrics import Metrics
 from hetero_boost.model import Model
+from hetero_boost.model.split_counts import importance_by_splits
 from hetero_boost.model.summary import (
     ColumnImportance,
     HostSummary,
@@ -41,8 +42,7 @@ def summarise(
     matched_rows = result.matches[MAIN].rows
     unmatched_rows = np.delete(np.arange(training.table.rows), matched_rows)
     assessment = _assessment(plan, result)
-    if not model.is_sealed:
-        warn_if_nothing_learned(_added_rounds(plan, result))
+    warn_if_nothing_learned(_added_rounds(plan, result))
 
     gain = None
     if result.hosts.channels and plan.has_validation and checkpoint.start_round == 0:
@@ -91,6 +91,8 @@ def summarise(
 
 def importance(model: Model, published: PublishedColumns) -> list[ColumnImportance]:
     """Return the feature importance of each column that has a split, by falling total gain."""
+    if model.is_sealed:
+        return importance_by_splits(model)
     gains: dict[tuple[int, int], float] = defaultdict(float)  # by party and column
     splits: Counter[tuple[int, int]] = Counter()
     for tree in model.trees:
@@ -128,12 +130,20 @@ def _added_rounds(plan: Plan, result: FitResult) -> AddedRounds:
     model = result.model
     checkpoint = result.last_checkpoint
     training = result.targets[MAIN]
+    clear = None
+    if not model.is_sealed:
+        trees = model.trees_of(checkpoint.start_round, model.rounds)
+        clear = ClearFigures(
+            largest_cover=max((tree.cover[0] for tree in trees), default=0.0),
+            loss_before=checkpoint.history[0].loss,
+            loss_after=checkpoint.metrics_at(model.rounds).loss,
+        )
     return AddedRounds(
         params=model.params,
         start_round=checkpoint.start_round,
-        trees=model.trees_of(checkpoint.start_round, model.rounds),
-        loss_before=checkpoint.history[0].loss,
-        loss_after=checkpoint.metrics_at(model.rounds).loss,
+        rounds=model.rounds - checkpoint.start_round,
+        splits=model.splits_by_party(checkpoint.start_round).total(),
+        clear=clear,
         y=training.y,
         weight=training.weight,
         own_table=plan.tables[MAIN].table,

@@ -5,6 +5,7 @@ keyed hash of a host's table, which shows whether the table has changed.
 """
 
 import hashlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
@@ -16,7 +17,7 @@ from hetero_boost.model.summary import Provenance, TrainingSummary, join_summary
 from hetero_boost.params import Params
 from hetero_boost.protocols import DEFAULT_PROTOCOL, SEALED
 from hetero_boost.records import PARTY_NAME, Count, ExtendedRecord, RandomId, Record
-from hetero_boost.sealed_trees import GUEST_SPLIT, SealedRound, count_splits
+from hetero_boost.sealed_trees import GUEST_SPLIT, HOST_SPLIT, SealedRound, count_splits
 from hetero_boost.share import Share, Split, stored_format
 from hetero_boost.tree.flat import GUEST_PARTY, Tree
 
@@ -136,6 +137,14 @@ class Model(ExtendedRecord):
     def trees_of(self, start_round: int, rounds: int) -> list[Tree]:
         """Return the trees of the rounds from `start_round` up to, but not including, `rounds`."""
         return self.trees[start_round * self.booster_dim : rounds * self.booster_dim]
+
+    def splits_by_party(self, start_round: int) -> Counter[int]:
+        """Count each party's splits in the rounds from `start_round` on."""
+        trees = self.trees_of(start_round, self.rounds)
+        counts = Counter(party for tree in trees for party, *_ in tree.splits())
+        for party, mark in enumerate((GUEST_SPLIT, HOST_SPLIT)):
+            counts[party] += count_splits(self.share.sealed_rounds[start_round:], mark)
+        return counts
 
     def owners(self, rounds: int) -> list[HostRecord]:
         """Return the hosts that own a split in the first rounds. Prediction needs only those."""

@@ -24,6 +24,7 @@ class ColumnImportance(_SummaryPart):
     """The feature importance of one column: the total gain of its splits, and their number.
 
     A host's column is called HOST.N. It has a `name` or a `reason` only if the host published one.
+    In a sealed model there is no `gain`, and all the host's columns have one entry, HOST.*.
     """
 
     party: str

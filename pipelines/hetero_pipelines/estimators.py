@@ -27,13 +27,14 @@ from sklearn.utils.validation import (
 )
 
 from hetero_boost.data.labels import label_key
-from hetero_boost.errors import DataError, InvalidArgument
+from hetero_boost.errors import DataError, InvalidArgument, TooFewMatches
 from hetero_boost.guest.guest import Guest
+from hetero_boost.model import Model
 from hetero_boost.params import Params
 from hetero_boost.settings import unknown_setting
 from hetero_boost.wire.public_errors import public_errors
 from hetero_pipelines.connecting.connect import connect
-from hetero_transfer.errors import HeteroBoostError
+from hetero_transfer.errors import HeteroBoostError, PeerError
 
 EstimatorClass = TypeVar("EstimatorClass", bound=type)
 
@@ -101,6 +102,25 @@ def _require_known(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             raise unknown_setting(name, known)
+
+
+def _score_every_row(guest: Guest, model: Model, table: pd.DataFrame) -> pd.DataFrame:
+    """Score a table with a sealed model, and fail unless every row gets a score."""
+    advice = "An estimator needs a score for every row; `Guest.predict` leaves such rows empty."
+    try:  # before any id is scored, since the host counts that
+        scores = guest.predict(model, table, min_matched=1)
+    except TooFewMatches as error:
+        error.add_note(f"A sealed model cannot score a row that its host does not know. {advice}")
+        raise
+    withheld = int(scores["prediction"].isna().sum())
+    if withheld:
+        refusal = PeerError(
+            model.hosts[0].name,
+            f"withheld the scores of {withheld:,} rows, which are past its `max_scorings_per_id`",
+        )
+        refusal.add_note(advice)
+        raise refusal
+    return scores
 
 
 def _constructor_signature() -> inspect.Signature:
@@ -253,12 +273,15 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _score_table(self, X: Any) -> pd.DataFrame:
         """Return what `Guest.predict` does for `X`.
 
-        scikit-learn needs a score for every row, so a row that a host lacks gets the average.
+        scikit-learn needs a score for every row, so a row that a host lacks gets the average. A
+        sealed model has no average, so it refuses such a table.
         """
         with _public_validation_errors():
             check_is_fitted(self, "model_")
         table = self._read_table(X, fitting=False)
         with self._connected_guest() as guest:
+            if self.model_.is_sealed:
+                return _score_every_row(guest, self.model_, table)
             return guest.predict(self.model_, table, unmatched="average")
 
     @contextmanager
@@ -361,6 +384,7 @@ class HeteroBoostClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         """Return the probability of each class for each row.
 
         A row that some host does not know gets the average over both branches of its splits.
+        Under the sealed protocol, such a row raises `TooFewMatches`.
 
         Parameters
         ----------
@@ -509,6 +533,7 @@ class HeteroBoostRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         """Return the predicted amount of each row.
 
         A row that some host does not know gets the average over both branches of its splits.
+        Under the sealed protocol, such a row raises `TooFewMatches`.
 
         Parameters
         ----------

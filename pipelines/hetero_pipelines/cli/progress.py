@@ -71,11 +71,15 @@ def final_metrics(model: Model) -> dict[str, dict[str, float | None]]:
     """Return the "train" and "validation" metrics at the last round that the model's job kept.
 
     If early stopping kept none, they are those from before the job. A table with none is left out.
+    Of a sealed model's training rows there is at most the loss.
     """
     summary = model.summary
     kept_rounds = model.rounds - summary["start_round"]
     by_table = {}
-    for table, history in summary["metrics"].items():
+    histories = summary["metrics"]
+    if not histories["train"] and summary["loss"]:
+        histories["train"] = {"loss": summary["loss"]}
+    for table, history in histories.items():
         if kept_rounds:
             metrics = {name: values[kept_rounds - 1] for name, values in history.items()}
         else:

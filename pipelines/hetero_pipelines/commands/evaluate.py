@@ -38,4 +38,6 @@ def run(arguments: EvaluateArguments) -> dict[str, Any]:
         say(f"The figures leave out {summary['withheld_rows']:,} rows whose scores were withheld.")
     if summary["psi"] is not None:
         say(f"Drift of the scores since training (PSI): {summary['psi']:.3f}")
+    elif not model.bands:
+        say("Drift is not measured: no validation row was scored when this version was trained.")
     return summary

@@ -17,8 +17,10 @@ from hetero_boost.callbacks import Callback
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.guest.plan import READING_ATTRIBUTE
 from hetero_boost.model import Model
+from hetero_boost.model.split_counts import importance_by_splits
 from hetero_boost.model.summary import Provenance
 from hetero_boost.params import Params
+from hetero_boost.protocols import SEALED
 from hetero_boost.wire.requests import Task
 from hetero_pipelines.cli.arguments import TrainArguments
 from hetero_pipelines.cli.console import say, warn
@@ -172,6 +174,11 @@ def _setting(name: str, given: Params, earlier_model: Model | None) -> Any:
 
 def _what_hosts_see(protocol: str, *, is_hidden: bool) -> str:
     """Say what other parties will be told of the trees' nodes."""
+    if protocol == SEALED:
+        return (
+            "Nobody will see a sum, a leaf value or a row's path, but the host's own splits can "
+            "still tell it something of the labels."
+        )
     if is_hidden:
         return "Partitions are hidden."
     seen = "which rows share a tree node"
@@ -196,6 +203,8 @@ def _describe(model: Model, folder: Path) -> None:
             say(f"  labels of {which_rows} rows: {_describe_labels(profile)}")
     for table, metrics in final_metrics(model).items():
         say(f"  {table}: {describe_metrics(metrics)}")
+    if model.is_sealed:
+        _describe_sealed(model)
     for name, host in summary.get("hosts", {}).items():
         if host.get("noise"):
             say(f"  host {name} added noise of {host['noise']:g} slot units to its sums")
@@ -211,6 +220,16 @@ def _describe(model: Model, folder: Path) -> None:
         f"Wrote version {model.version} to {folder}: up to round {model.rounds}{why}, "
         f"{summary['objective']}, in {summary['seconds']['total']:.1f} s."
     )
+
+
+def _describe_sealed(model: Model) -> None:
+    """Say whose splits a sealed version has, and why it may have no figures."""
+    entries = importance_by_splits(model)
+    own = sum(entry.splits for entry in entries if entry.party == "guest")
+    theirs = sum(entry.splits for entry in entries) - own
+    say(f"  splits: {own:,} on the guest's columns and {theirs:,} on host {model.hosts[0].name}'s")
+    if not model.summary.get("assessment"):
+        say("  no metrics: training scores stay sealed, and no row of a --holdout was scored")
 
 
 def _describe_labels(profile: Mapping[str, Any]) -> str:

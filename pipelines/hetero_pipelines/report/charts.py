@@ -36,20 +36,30 @@ class Chart:
 
 def metric_name(name: str) -> str:
     """Return a metric's name as the report prints it, such as `AUC` or `log loss`."""
-    return name.upper() if name in ("auc", "ks", "rmse", "mae") else name.replace("loss", " loss")
+    return (
+        name.upper()
+        if name in ("auc", "ks", "rmse", "mae")
+        else name.replace("logloss", "log loss")
+    )
 
 
 def learning_charts(summary: Mapping[str, Any]) -> list[Chart]:
-    """Return the learning curves of the job's first metrics."""
-    metrics = list(summary["metrics"]["train"])[:_LEARNING_CURVES]
-    return [_learning_curve(summary, metric) for metric in metrics]
+    """Return the learning curves of the job's first metrics.
+
+    A sealed job has measured no metric of its training rows. It has the loss, if that was opened.
+    """
+    histories = summary["metrics"]
+    if not histories["train"] and summary["loss"]:
+        histories = histories | {"train": {"loss": summary["loss"]}}
+    metrics = list(histories["train"])[:_LEARNING_CURVES]
+    return [_learning_curve(summary, histories, metric) for metric in metrics]
 
 
-def _learning_curve(summary: Mapping[str, Any], metric: str) -> Chart:
+def _learning_curve(summary: Mapping[str, Any], histories: Mapping[str, Any], metric: str) -> Chart:
     """Draw one metric after each round, on the training rows and on any held-out ones."""
     axes = _new_axes("round", metric_name(metric))
     for table, label, colour in (("train", "training", _BLUE), ("validation", "held out", _ORANGE)):
-        history = summary["metrics"][table]
+        history = histories[table]
         if metric in history:
             values = np.array(history[metric], float)
             rounds = summary["start_round"] + 1 + np.arange(len(values))

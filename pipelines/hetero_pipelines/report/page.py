@@ -5,12 +5,12 @@ names and hosts' reasons come from outside.
 """
 
 import math
-from collections import Counter
 from typing import Any
 
 import jinja2
 
 from hetero_boost.model import Model
+from hetero_boost.model.split_counts import importance_by_splits
 from hetero_pipelines.report import charts
 
 _MAX_COLUMNS = 25  # in the table of feature importance
@@ -22,7 +22,7 @@ def render(model: Model) -> str:
     """Return the report on a version as HTML, with its charts inside it."""
     summary = model.summary
     assessment = summary.get("assessment")
-    columns = _importance_by_column(summary["importance"])
+    columns = _importance_by_column(model)
     return _template().render(
         model=model,
         summary=summary,
@@ -56,19 +56,27 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
-def _importance_by_column(importance: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Return the summary's entries, each with a name to show and its fraction of the total gain."""
-    total_gain = sum(entry["gain"] for entry in importance) or 1
+def _importance_by_column(model: Model) -> list[dict[str, Any]]:
+    """Return the entries of feature importance, each with a name and its fraction of the total.
+
+    That is the total gain or, in a sealed model, the number of splits.
+    """
+    measure = "gain"
+    importance = model.summary["importance"]
+    if model.is_sealed:
+        measure = "splits"
+        importance = [entry.model_dump(exclude_unset=True) for entry in importance_by_splits(model)]
+    total = sum(entry[measure] for entry in importance) or 1
     columns = []
     for entry in importance:
         is_published = "name" in entry  # by the host that owns it
         name = f"{entry['party']}.{entry['name']}" if is_published else entry["column"]
-        columns.append(entry | {"name": name, "fraction": entry["gain"] / total_gain})
+        columns.append(entry | {"name": name, "fraction": entry[measure] / total})
     return columns
 
 
 def _importance_by_party(model: Model, columns: list[dict[str, Any]]) -> dict[str, float]:
-    """Return each party's fraction of the total gain, which is zero if it owns no split."""
+    """Return each party's fraction of the total importance, which is zero if it owns no split."""
     fractions = dict.fromkeys(["guest", *(host.name for host in model.hosts)], 0.0)
     for column in columns:
         fractions[column["party"]] += column["fraction"]
@@ -77,8 +85,7 @@ def _importance_by_party(model: Model, columns: list[dict[str, Any]]) -> dict[st
 
 def _hosts_of_job(model: Model) -> dict[str, dict[str, Any]]:
     """Return the hosts that helped train this version: each one's summary and the splits it won."""
-    new_trees = model.trees_of(model.summary["start_round"], model.rounds)
-    splits_of_party = Counter(party for tree in new_trees for party, *_ in tree.splits())
+    splits_of_party = model.splits_by_party(model.summary["start_round"])
     summaries = model.summary.get("hosts", {})
     return {
         host.name: summaries.get(host.name, {}) | {"splits": splits_of_party[party]}
