@@ -323,3 +323,34 @@ def test_the_release_scores_with_a_paillier_model_of_this_checkouts(pythons, fol
         _, expected = new.predict(service)
         _, scores = pair_of("old-guest-new-host", pythons, folder).predict(service)
     assert_same_scores(expected, scores)
+
+
+def test_the_first_releases_host_refuses_a_sealed_job_before_any_id_is_matched(pythons, folder):
+    old = pair_of("new-guest-old-host", pythons, folder)
+    with old.serving() as service:
+        for command in (old._training(service, "multiclass"), ["check", *host_flags(service)]):
+            refused = old.guest.run(*command, "--protocol", "sealed", code=4)
+            assert "does not know the protocol 'sealed'; it needs an upgrade" in refused["message"]
+        service.stop()
+    records = (old.host.folder / "state/audit.jsonl").read_text().splitlines()
+    assert [json.loads(record)["rows"] for record in records] == [None, None]
+
+
+def test_the_first_release_refuses_either_half_of_a_sealed_model_by_its_format(pythons, folder):
+    new = pair_of("new-guest-new-host", pythons, folder)
+    old = Pair(folder, pythons["old"], pythons["old"])
+    write_host_settings(new.host, 'protocols = ["sealed"]\nmin_rounds = 1')
+    predict = ["predict", "--data", "first.csv", "--out", "none.csv", "--model", "model"]
+    with new.serving() as service:
+        small = ["--protocol", "sealed", "--rounds", 1, "--depth", 2]
+        new.train(service, "binary-holdout", *small)
+        refused = old.guest.run(*predict, *host_flags(service), code=3)
+        assert "has format 2" in refused["message"]
+        service.stop()
+
+    write_host_settings(old.host)
+    (old.host.folder / "state/lender/people.spent").unlink()  # its format is a later one
+    with old.serving() as service:
+        refused = new.guest.run(*predict, *host_flags(service), code=4)
+        assert "format 2" in refused["message"] + service.log()
+    assert not (folder / "guest/none.csv").exists()
