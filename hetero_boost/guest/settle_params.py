@@ -46,8 +46,8 @@ def refit_params(given: Params, parent: Model, column_names: Iterable[object]) -
     }
     if given.objective not in (None, old.objective):
         changes |= {"positive": None, "metrics": (), "class_weight": {}}
-    if given.protocol == SEALED:  # it always hides them, and has no such setting
-        changes["hide_partitions"] = False
+    if given.protocol == SEALED:  # which has neither setting
+        changes |= {"hide_partitions": False, "share_metrics": False}
     return _inherit(given, old.model_copy(update=changes))
 
 
