@@ -65,6 +65,8 @@ PARTS: dict[str, Callable[..., object]] = {
     "online-sealed": online.run_sealed,
     "hidden": privacy.hidden,
     "audit": privacy.audit,
+    "audit-sealed": privacy.audit_sealed,
+    "chosen-labels": privacy.chosen_labels,
     "reading": reading.run,
     "scale": scale.parties,
     "huge": scale.huge,

@@ -13,8 +13,6 @@ from hetero_boost.arrays import Floats, Rows
 from hetero_boost.audit.infer_labels import LabelAttack, LabelLeak
 from hetero_boost.audit.recover_cells import CellAttack, CellLeak
 from hetero_boost.audit.trial import Parties, Trial
-from hetero_boost.data.date_orders import DateOrders
-from hetero_boost.data.table import read_columns
 from hetero_boost.evaluation.targets import LabelCoding, Targets
 from hetero_boost.model import Model
 from hetero_boost.wire import variables
@@ -38,15 +36,12 @@ class Attacks:
 
     def __init__(self, parties: Parties, trial: Trial) -> None:
         """Set up the truth. Any trial will do: it gives the classes and the hosts' columns."""
-        classes = _true_classes(parties, trial.model)
+        classes = true_classes(parties, trial.model, variables.MAIN)
         self._on_labels: dict[str, LabelAttack] = {}
         self._on_cells: dict[str, CellAttack] = {}
         self.baselines: dict[str, Leaks] = {}
-        for name, host in parties.hosts.items():
-            columns = trial.host_columns[name]
-            frame = host.frame_to_score(columns, DateOrders())
-            training = read_columns(frame.take(parties.training.hosts[name]), columns)
-            held_out = read_columns(frame.take(parties.held_out.hosts[name]), columns)
+        for name in parties.hosts:
+            training, held_out = parties.host_tables(name, trial.host_columns[name])
             on_labels = LabelAttack(training, classes)
             on_cells = CellAttack(training, held_out, parties.plan.params.bins)
             self._on_labels[name] = on_labels
@@ -68,10 +63,10 @@ class Attacks:
         return leaks
 
 
-def _true_classes(parties: Parties, model: Model) -> Rows:
-    """Return each matched training row's class. Amounts make two: above the median, or not."""
-    table = parties.plan.tables[variables.MAIN]
-    labels = Targets(LabelCoding.of(model), table, parties.training.guest).y
+def true_classes(parties: Parties, model: Model, table_number: int) -> Rows:
+    """Return the class of a table's matched rows. Amounts make two: above the median, or not."""
+    matched = parties.training if table_number == variables.MAIN else parties.held_out
+    labels = Targets(LabelCoding.of(model), parties.plan.tables[table_number], matched.guest).y
     if model.classes:
         return labels.astype(np.intp)
     return np.where(labels > np.median(labels), 1, 0)

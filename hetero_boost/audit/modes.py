@@ -12,8 +12,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from hetero_boost.audit.attacks import Attacks, Leaks
+from hetero_boost.audit.sealed_attacks import attack_sealed
 from hetero_boost.audit.settings import Defences
-from hetero_boost.audit.trial import Trial, match_parties, run_trial
+from hetero_boost.audit.trial import Trial, match_parties, run_sealed_trial, run_trial
 from hetero_boost.callbacks import Callback
 from hetero_boost.guest.plan import Plan
 from hetero_boost.host.meter import rounds_within
@@ -45,7 +46,7 @@ def audit(
     workers: int,
     watch: Callable[[str], Sequence[Callback]] = lambda mode: (),
 ) -> list[Row]:
-    """Train in each mode and under each defence, and return a row for each mode and host.
+    """Train in each of SecureBoost's modes and defences. Return a row for each mode and host.
 
     The order is: the baseline, the standard mode, hidden partitions, the cap on nodes, each noise,
     and the cap on scored rows. One that cannot be tried is left out, with a warning.
@@ -97,6 +98,31 @@ def audit(
         most_scored = model.summary["assessment"]["rows"] // 2
     findings.append(_with_scoring_cap(standard, attacks.baselines, most_scored))
     return [row for finding in findings for row in _table_rows(finding)]
+
+
+def audit_sealed(
+    plan: Plan,
+    hosts: Mapping[str, Snapshot],
+    defences: Defences,
+    workers: int,
+    watch: Callable[[str], Sequence[Callback]] = lambda mode: (),
+) -> tuple[Row, Row]:
+    """Train under the sealed protocol. Return the baseline's row, and that protocol's.
+
+    The arguments are those of `audit`. The second row also has the fields of `SealedLeaks`. A job
+    that the sealed protocol does not take is refused as in `train`.
+    """
+    parties = match_parties(plan, hosts)
+    params = plan.params.model_copy(update={"protocol": "sealed", "hide_partitions": False})
+    needs_loss = bool(params.early_stopping_rounds or params.tol)
+    policy = UNRESTRICTED.model_copy(update={"open_loss": needs_loss})
+    sealed = run_sealed_trial(parties, params, policy, workers, watch("sealed"))
+
+    attacks = Attacks(parties, sealed.trial)
+    finding = _finding("sealed", sealed.trial, attacks)
+    [baseline] = _table_rows(_baseline(finding, sealed.trial.model, attacks))
+    [row] = _table_rows(finding)
+    return baseline, row | asdict(attack_sealed(parties, sealed, defences))
 
 
 def _finding(mode: str, trial: Trial, attacks: Attacks) -> _Finding:

@@ -11,13 +11,17 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from hetero_boost.arrays import Rows
+from hetero_boost.arrays import Floats, Rows
+from hetero_boost.audit.sealed_views import host_partitions
 from hetero_boost.audit.views import LevelSums, Partitions, PossibleBins, SumRecorder, WireRecorder
 from hetero_boost.callbacks import Callback, CallbackList
+from hetero_boost.data.date_orders import DateOrders
 from hetero_boost.data.labelled import LabelledTable
+from hetero_boost.data.table import Table, read_columns
 from hetero_boost.guest.checkpoint import NoCheckpoints
 from hetero_boost.guest.fit import TrainingJob
 from hetero_boost.guest.hosts import Hosts
@@ -33,15 +37,18 @@ from hetero_boost.host.snapshot import Snapshot
 from hetero_boost.model import Model
 from hetero_boost.model.score_cache import MemoryScoreCache
 from hetero_boost.params import Params
-from hetero_boost.protocols.guest_half import JoinedHosts
+from hetero_boost.protocols.guest_half import GuestHalf, JoinedHosts, MatchedTable
 from hetero_boost.protocols.paillier.guest.half import PaillierGuest
+from hetero_boost.protocols.sealed.guest.half import SealedGuest
+from hetero_boost.protocols.sealed.guest.scorer import SealedScorer
 from hetero_boost.protocols.secureboost.guest.half import SumsPlan
 from hetero_boost.records import random_id
-from hetero_boost.share import Column, HostShare
+from hetero_boost.share import Column, HostShare, Share
 from hetero_boost.tree.columns import Columns
 from hetero_boost.wire import variables
 from hetero_boost.workers.threads import ThreadWorkers
 from hetero_transfer.channel import Endpoint
+from hetero_transfer.errors import PeerError
 from hetero_transfer.memory import memory_pair
 
 
@@ -65,6 +72,18 @@ class Parties:
     training: MatchedRows
     held_out: MatchedRows
 
+    def guest_tables(self) -> tuple[Table, Table]:
+        """Return the guest's matched training rows, and its matched held-out rows."""
+        training, held_out = self.plan.tables
+        return training.table.take(self.training.guest), held_out.table.take(self.held_out.guest)
+
+    def host_tables(self, name: str, columns: Sequence[Column]) -> tuple[Table, Table]:
+        """Return the same two for a host, with the columns that it chose to train on."""
+        frame = self.hosts[name].frame_to_score(columns, DateOrders())
+        training = read_columns(frame.take(self.training.hosts[name]), columns)
+        held_out = read_columns(frame.take(self.held_out.hosts[name]), columns)
+        return training, held_out
+
 
 @dataclass(frozen=True)
 class Views:
@@ -84,6 +103,15 @@ class Trial:
     noise: float  # the standard deviation that the hosts added to their sums
     views: Mapping[str, Views]
     host_columns: Mapping[str, Sequence[Column]]  # those that the host chose to train on
+
+
+@dataclass(frozen=True)
+class SealedTrial:
+    """A finished trial of the sealed protocol, which has one host."""
+
+    trial: Trial
+    host_share: Share
+    opened_scores: Floats  # [held-out row, class], as the job showed them to the guest
 
 
 def match_parties(plan: Plan, hosts: Mapping[str, Snapshot]) -> Parties:
@@ -108,10 +136,41 @@ def _match_table(table: LabelledTable, hosts: Mapping[str, Snapshot]) -> Matched
 def run_trial(
     parties: Parties, params: Params, policy: Policy, workers: int, callbacks: Sequence[Callback]
 ) -> Trial:
-    """Train with these settings at the guest, and with this policy at every host."""
+    """Train under Paillier, with these settings at the guest and this policy at every host."""
     guest = _RecordingGuest()
+    job = _training_job(parties, params, guest, callbacks)
+    model, shares, wires = _play(parties, job, policy, workers)
+    views = {name: _views(wire, guest.recorders[name].levels) for name, wire in wires.items()}
+    host_columns = {name: share.columns for name, share in shares.items()}
+    return Trial(model, policy.noise, views, host_columns)
+
+
+def run_sealed_trial(
+    parties: Parties, params: Params, policy: Policy, workers: int, callbacks: Sequence[Callback]
+) -> SealedTrial:
+    """Train under the sealed protocol. Raises what that protocol raises for a job it refuses."""
+    guest = _RecordingSealedGuest()
+    job = _training_job(parties, params, guest, callbacks)
+    model, shares, wires = _play(parties, job, policy, workers)
+    [(name, share)] = shares.items()
+    training, _ = parties.host_tables(name, share.columns)
+    # The guest decrypts no sum, and the host is told no node. It has only its half of the model.
+    views = replace(_views(wires[name], sums=[]), partitions=host_partitions(share, training))
+    trial = Trial(model, policy.noise, {name: views}, {name: share.columns})
+    return SealedTrial(trial, share, guest.scorers[variables.VALIDATION].raw_scores())
+
+
+def _training_job(
+    parties: Parties, params: Params, guest: GuestHalf[Any], callbacks: Sequence[Callback]
+) -> TrainingJob:
     plan = replace(parties.plan, params=params)
-    job = TrainingJob(plan, guest, MemoryScoreCache(), CallbackList(callbacks), NoCheckpoints())
+    return TrainingJob(plan, guest, MemoryScoreCache(), CallbackList(callbacks), NoCheckpoints())
+
+
+def _play(
+    parties: Parties, job: TrainingJob, policy: Policy, workers: int
+) -> tuple[Model, dict[str, Share], dict[str, WireRecorder]]:
+    """Play all parties in a job. Return the guest's model, and by host its share and its wire."""
     wires = {
         name: WireRecorder(len(parties.training.guest), len(parties.held_out.guest))
         for name in parties.hosts
@@ -127,19 +186,32 @@ def run_trial(
             guest_ends[name] = guest_end
             served[name] = threads.submit(_serve, host_end, snapshot, policy, workers, wires[name])
         tracker = JobTracker(random_id())
-        model = train(job, tracker, Hosts(guest_ends), partial(ThreadWorkers, workers))
+        try:
+            model = train(job, tracker, Hosts(guest_ends), partial(ThreadWorkers, workers))
+        except PeerError as error:  # the auditor is the host too, and gets the host's own error
+            stack.close()
+            raise served[error.party].exception() or error from None
+    return model, {name: future.result().share for name, future in served.items()}, wires
 
-    views = {}
-    host_columns = {}
-    for name, wire in wires.items():
-        host_columns[name] = served[name].result().share.columns
-        views[name] = Views(
-            partitions=wire.partitions,
-            sums=guest.recorders[name].levels,
-            training_bins=wire.possible_bins[variables.MAIN],
-            held_out_bins=wire.possible_bins[variables.VALIDATION],
-        )
-    return Trial(model, policy.noise, views, host_columns)
+
+def _views(wire: WireRecorder, sums: Sequence[LevelSums]) -> Views:
+    return Views(
+        partitions=wire.partitions,
+        sums=sums,
+        training_bins=wire.possible_bins[variables.MAIN],
+        held_out_bins=wire.possible_bins[variables.VALIDATION],
+    )
+
+
+class _RecordingSealedGuest(SealedGuest):
+    """The guest's half of the sealed protocol, which keeps its scorers for their opened scores."""
+
+    def __init__(self) -> None:
+        self.scorers: dict[int, SealedScorer] = {}  # by table number
+
+    def scorer(self, hosts: JoinedHosts, model: Model, table: MatchedTable) -> SealedScorer:
+        self.scorers[table.number] = super().scorer(hosts, model, table)
+        return self.scorers[table.number]
 
 
 class _RecordingGuest(PaillierGuest):

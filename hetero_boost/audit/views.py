@@ -147,7 +147,8 @@ class WireRecorder:
         # `count` marks a sampled row that is in none of the nodes, so the next number is free.
         node_of_row = np.full(len(is_sampled), nodes.count + 1)
         node_of_row[is_sampled] = _array(nodes.node_of_row)
-        self._refine_partition(level.tree, level.depth - 1, node_of_row)  # made by the splits above
+        parent_depth = level.depth - 1  # whose splits made these nodes
+        refine_partition(self.partitions, level.tree, parent_depth, node_of_row)
 
     def _hear_splits(self, answer: Splits, level: LevelTag) -> None:
         """The host has said which way the training rows go at the splits that it has just won."""
@@ -161,7 +162,7 @@ class WireRecorder:
             # The host now tells three kinds of row apart: not asked about, right and left.
             side_of_row = np.zeros(self._rows[variables.MAIN], np.intp)
             side_of_row[rows] = np.where(goes_left, 2, 1)
-            self._refine_partition(level.tree, level.depth, side_of_row)
+            refine_partition(self.partitions, level.tree, level.depth, side_of_row)
 
     def _sides_of_choice(self, place: int, sides: Bits) -> tuple[Rows, Bits]:
         """Pick one choice out of the sides in `Splits`: its rows, and whether each goes left."""
@@ -199,18 +200,21 @@ class WireRecorder:
         own_side = np.where(goes_left[:, None], split.left_bins, ~split.left_bins)
         possible[split.column][rows] &= own_side
 
-    def _refine_partition(self, tree: TreeTag, depth: int, marks: Rows) -> None:
-        """Note for the host that rows with different marks are apart below this depth of a tree."""
-        if tree.round >= _ROUNDS_OF_PARTITIONS:
-            return
-        levels = self.partitions.setdefault(tree, [])
-        if not levels:
-            levels.append(np.zeros(len(marks), np.intp))
-        while len(levels) <= depth:  # rows that were apart higher up stay apart
-            levels.append(levels[-1])
-        # Give each pair of an old group and a mark one number, and then count those from 0.
-        pairs = levels[depth] * (int(marks.max()) + 1) + marks
-        _, levels[depth] = np.unique(pairs, return_inverse=True)
+
+def refine_partition(
+    partitions: dict[TreeTag, list[Rows]], tree: TreeTag, depth: int, marks: Rows
+) -> None:
+    """Note for the host that rows with different marks are apart below this depth of a tree."""
+    if tree.round >= _ROUNDS_OF_PARTITIONS:
+        return
+    levels = partitions.setdefault(tree, [])
+    if not levels:
+        levels.append(np.zeros(len(marks), np.intp))
+    while len(levels) <= depth:  # rows that were apart higher up stay apart
+        levels.append(levels[-1])
+    # Give each pair of an old group and a mark one number, and then count those from 0.
+    pairs = levels[depth] * (int(marks.max()) + 1) + marks
+    _, levels[depth] = np.unique(pairs, return_inverse=True)
 
 
 def _array(message: Array) -> NDArray[Any]:

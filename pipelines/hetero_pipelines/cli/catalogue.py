@@ -170,7 +170,8 @@ _COMMANDS = [
         arguments.AuditArguments,
         summary="Measure what each party gives away, on tables that you hold.",
         details="It trains in this process, runs known attacks on what each party saw, and does so "
-        "again under each defence. By default it uses a holdout of 0.2 and a short key.",
+        "again under each defence and under the sealed protocol. With --protocol sealed it tries "
+        "only that. By default it uses a holdout of 0.2 and a short key.",
         example="--data guest.csv --id id --label y --host telco=host.csv",
         takes_job_file=True,
     ),

@@ -9,14 +9,16 @@ A local host is one that the guest starts itself, as a child process, instead of
 """
 
 import secrets
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from hetero_boost.audit.modes import Row, audit
-from hetero_boost.errors import InvalidArgument
-from hetero_boost.guest.plan import make_plan
+from hetero_boost.audit.modes import Row, audit, audit_sealed
+from hetero_boost.callbacks import Callback
+from hetero_boost.errors import DataError, InvalidArgument, Refusal
+from hetero_boost.guest.plan import Plan, make_plan
 from hetero_boost.host.snapshot import Snapshot
 from hetero_boost.params import Params
 from hetero_boost.workers.choose import worker_count
@@ -39,6 +41,10 @@ sums, answers, both: the fraction of the host's binned training cells that the g
 scored: the same for held-out rows, from answers. The baseline is each party with only its own data.
 These are known attacks; a better one may find more."""
 
+_SEALED_LEGEND = """\
+These are for a model trained in earnest. A guest that knows some ids' host values can instead train
+with those values as its labels, and then reads most of a host column from each score."""
+
 
 def run(arguments: AuditArguments) -> dict[str, Any]:
     """Run a trial for each mode and defence. Print and return what leaked, with advice."""
@@ -46,7 +52,7 @@ def run(arguments: AuditArguments) -> dict[str, Any]:
     if not options.host or any(map(is_service, options.host.values())):
         raise InvalidArgument("an audit is of tables that you hold; give each as --host NAME=FILE")
     params = arguments.params.over(_DEFAULT_PARAMS)
-    if params.protocol != "paillier":
+    if params.protocol not in ("paillier", "sealed"):
         raise InvalidArgument(
             f"an audit has no attacks for the protocol {params.protocol!r}; give --protocol "
             "paillier, under which the guest gets the same sums and answers, and a host sees more"
@@ -66,7 +72,7 @@ def run(arguments: AuditArguments) -> dict[str, Any]:
             say(f"Trial: {_spell_mode(mode)}")
             return [open_bar.enter_context(closing(ProgressBar()))]
 
-        rows = audit(plan, hosts, arguments.defences, worker_count(options.workers), begin_trial)
+        rows = _run_trials(plan, hosts, arguments, begin_trial)
     rows = [row | {"mode": _spell_mode(row["mode"])} for row in rows]
 
     advice = {}
@@ -76,8 +82,30 @@ def run(arguments: AuditArguments) -> dict[str, Any]:
         cells = [_as_table_row(row) for row in hosts_rows]
         table = tabulate(cells, names=list(cells[0]))
         print(f"\nBetween the guest and {name}:\n\n{table}\n\n{_LEGEND}")
-        print("\nWhat would reduce it:", *advice[name], sep="\n  ")
+        if hosts_rows[-1]["mode"] == "sealed":
+            print(f"\n{_sealed_report(hosts_rows[0], hosts_rows[-1])}\n\n{_SEALED_LEGEND}")
+        if advice[name]:
+            print("\nWhat would reduce it:", *advice[name], sep="\n  ")
     return {"modes": rows, "advice": advice}
+
+
+def _run_trials(
+    plan: Plan,
+    hosts: Mapping[str, Snapshot],
+    arguments: AuditArguments,
+    begin_trial: Callable[[str], Sequence[Callback]],
+) -> list[Row]:
+    """Return all modes' rows, with the sealed protocol's last, or only that if it is named."""
+    inputs = (plan, hosts, arguments.defences, worker_count(arguments.options.workers), begin_trial)
+    if plan.params.protocol == "sealed":
+        return list(audit_sealed(*inputs))
+    rows = audit(*inputs)
+    try:
+        _baseline, sealed = audit_sealed(*inputs)
+    except (InvalidArgument, DataError, Refusal) as refusal:
+        warnings.warn(f"the sealed protocol is left out: {refusal}", stacklevel=1)
+        return rows
+    return [*rows, sealed]
 
 
 def _spell_mode(mode: str) -> str:
@@ -108,11 +136,48 @@ def _as_table_row(row: Row) -> dict[str, Any]:
     return cells
 
 
+def _sealed_report(baseline: Row, sealed: Row) -> str:
+    """Lay out what a sealed model and its scores give away, each figure beside its baseline."""
+    learned = sealed["learned_cells"]
+    own_columns = learned["own_columns"]
+    inside = [row["labels"]["balanced_accuracy"] for row in (sealed, baseline)]
+    outside = [
+        sealed[key]["balanced_accuracy"] for key in ("labels_outside", "labels_outside_baseline")
+    ]
+    findings = [
+        ("host", "labels of people in the job", *inside),
+        ("host", "labels of people outside it", *outside),
+        ("guest", "cells, from training", learned["training"], own_columns),
+        ("guest", "cells, from one score per id", learned["one_score"], own_columns),
+        (
+            "guest",
+            f"cells, from {learned['scorings']} chosen scores per id",
+            learned["chosen_scores"],
+            own_columns,
+        ),
+    ]
+    cells = [
+        {"party": party, "guesses": what, "right": f"{right:.0%}", "baseline": f"{alone:.0%}"}
+        for party, what, right, alone in findings
+    ]
+    return (
+        f"Under the sealed protocol, if the guest knows the host's values for "
+        f"{learned['known_ids']:,} other ids:\n\n{tabulate(cells, names=list(cells[0]))}"
+    )
+
+
 def _advice(rows: Sequence[Row]) -> list[str]:
     """Say what each defence does to the leak that it is meant for, from one host's rows."""
     _baseline, standard, *defended = rows
     lines = []
     for row in defended:
+        if row["mode"] == "sealed":
+            before = standard["cells"]["both"]
+            after = row["cells"]["both"]
+            effect = _effect("the training cells worked out", before, after, _cost(standard, row))
+            lines.append(f"--protocol sealed {effect}")
+            lines.append("  Its scores still tell of the host's cells, as the second table shows.")
+            continue
         if row["mode"].startswith("--hide"):
             before = standard["labels"]["balanced_accuracy"]
             after = row["labels"]["balanced_accuracy"]
