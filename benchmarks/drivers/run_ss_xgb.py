@@ -7,6 +7,7 @@ the result, as one JSON object.
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -58,6 +59,7 @@ def train(args: argparse.Namespace) -> dict[str, Any]:
     if not ours.index.equals(theirs.index):
         sys.exit("the two files must list the same ids in the same order")
     labels = ours.pop("y")
+    os.chdir(args.result.parent)  # the secure processor leaves a log in the working directory
 
     addresses = {name: {"address": f"127.0.0.1:{port}"} for name, port in PORTS.items()}
     cluster = {"parties": addresses, "self_party": args.party}
