@@ -36,7 +36,8 @@ COMMON_ROWS = 140
 ROW_SAMPLE = 0.9
 ROUNDS = 2
 SEALED_VARIABLES = {"sealed_walk", "sealed_setup", "sealed_terms", "sealed_columns", "scored"}
-SEALED_VARIABLES |= {"guest_shares", "host_shares"}
+SEALED_VARIABLES |= {"guest_shares", "host_shares", "lookup", "known_ids", "want_scores"}
+SEALED_VARIABLES |= {"scored_ids"}
 
 
 @dataclass(frozen=True)
