@@ -43,7 +43,7 @@ These are known attacks; a better one may find more."""
 
 _SEALED_LEGEND = """\
 These are for a model trained in earnest. A guest that knows some ids' host values can instead train
-with those values as its labels, and then reads most of a host column from each score."""
+with those values as its labels, and then reads a host column from each score almost exactly."""
 
 
 def run(arguments: AuditArguments) -> dict[str, Any]:
