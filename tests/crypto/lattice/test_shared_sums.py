@@ -20,7 +20,7 @@ def pair():
 
 
 class BothEnds:
-    """Both parties' sums over random subsets. A column's first subset is full, and its last empty."""
+    """Both parties' sums over random subsets. A column's first is full, and its last is empty."""
 
     def __init__(self, pair, people, column_counts, per_column=3):
         self.pair = pair
