@@ -15,6 +15,7 @@ from hetero_boost.protocols.sealed import sizes
 from hetero_boost.protocols.sealed.fixed_point import encode_scores
 from hetero_boost.protocols.sealed.grower import SampledColumns
 from hetero_boost.protocols.sealed.guest.gradient_curves import GradientCurves
+from hetero_boost.protocols.sealed.guest.label_range import check_label_range
 from hetero_boost.protocols.sealed.guest.loss_meter import LossMeter
 from hetero_boost.protocols.sealed.guest.margins import margin_offsets
 from hetero_boost.protocols.sealed.guest.scorer import SealedScorer
@@ -41,6 +42,7 @@ class SealedBooster:
         self._params = params
         training = scorers[variables.MAIN]
         targets = goal.targets[variables.MAIN]
+        check_label_range(model, targets)
         self._row_count = len(targets.y)
         self._offsets = encode_scores(margin_offsets(model, targets.y))
         self._labels: SquaredInputs | GradientCurves

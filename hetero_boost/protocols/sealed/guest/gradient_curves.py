@@ -98,6 +98,10 @@ class GradientCurves:
         excess = np.maximum(
             np.abs(gradients) / gradient_limits[:, None], hessians / hessian_limits[:, None]
         ).clip(min=1)
+        # Beyond the grid, a gradient no longer changes. One that pushed a score outwards there
+        # would carry it past its label, without end.
+        gradients[:, 0] = gradients[:, 0].clip(max=0)
+        gradients[:, -1] = gradients[:, -1].clip(min=0)
         return gradients / excess, hessians / excess
 
     def _limits_of_amounts(self, y: Floats) -> tuple[Floats, Floats]:

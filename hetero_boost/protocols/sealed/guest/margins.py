@@ -11,22 +11,23 @@ shared score plus an offset, and is what its loss depends on:
 import numpy as np
 
 from hetero_boost.arrays import Floats
-from hetero_boost.errors import DataError
 from hetero_boost.evaluation.targets import Targets
 from hetero_boost.model import Model
 from hetero_boost.params import Params
-from hetero_boost.protocols.sealed.fixed_point import MAX_LABEL
+from hetero_boost.protocols.sealed.fixed_point import MAX_LABEL, MAX_LEAF, decode_scores
+from hetero_crypto.numbers import Malformed
+from hetero_crypto.secret_sharing.link import Words
 
-_RESIDUAL_OBJECTIVES = ("squared", "huber")
+RESIDUAL_OBJECTIVES = ("squared", "huber")
 _ROOM_FOR_LATER_LABELS = 8  # a warm start's labels may reach this many times as far as the first's
 _MOST_UNITS_IN_SPREAD = 64  # for Huber's loss with a tiny delta
 
 
 def choose_unit(params: Params, targets: Targets, start_scores: list[float]) -> float:
     """Return the unit of a new model: 1, or for an error the spread of the labels."""
-    if params.objective not in _RESIDUAL_OBJECTIVES:
+    if params.objective not in RESIDUAL_OBJECTIVES:
         return 1.0
-    deviations = targets.y - start_scores[0]
+    deviations = np.where(targets.weight > 0, targets.y - start_scores[0], 0)
     farthest = float(np.abs(deviations).max())
     if farthest == 0:
         return 1.0
@@ -47,20 +48,28 @@ def unit_of(model: Model) -> float:
     return model.score_unit
 
 
+def raw_scores_of(model: Model, opened: Words) -> Floats:
+    """Turn opened scores into raw scores. Raise `Malformed` for one that no leaves add up to.
+
+    Shares that do not belong together add up to a random number, which is seldom within reach.
+    """
+    in_units = decode_scores(opened)
+    if (np.abs(in_units) > model.rounds * (MAX_LEAF + 1)).any():
+        raise Malformed("its share of a score does not fit ours, as if a model were damaged")
+    return np.asarray(model.start_scores + unit_of(model) * in_units)
+
+
 def margin_offsets(model: Model, y: Floats) -> Floats:
-    """Return what makes margins of the shared scores of rows with these labels, [row, class]."""
+    """Return what makes margins of the shared scores of rows with these labels, [row, class].
+
+    A label beyond `MAX_LABEL` is clipped. `label_range` has refused any such that is learnt from.
+    """
     if model.classes:
         return np.tile(model.start_scores, (len(y), 1))
-    if model.params.objective not in _RESIDUAL_OBJECTIVES:
+    if model.params.objective not in RESIDUAL_OBJECTIVES:
         return np.zeros((len(y), 1))
     offsets = (model.start_scores[0] - y[:, None]) / unit_of(model)
-    if np.abs(offsets).max() > MAX_LABEL:
-        raise DataError(
-            "a label is too far from those that this sealed model began with; it takes labels "
-            f"within {MAX_LABEL * unit_of(model):.3g} of {model.start_scores[0]:.3g}. "
-            "Check the labels' units, or train afresh with `refit`"
-        )
-    return offsets
+    return offsets.clip(-MAX_LABEL, MAX_LABEL)
 
 
 def raw_scores_at(model: Model, y: Floats, margins: Floats) -> Floats:
@@ -70,6 +79,6 @@ def raw_scores_at(model: Model, y: Floats, margins: Floats) -> Floats:
     """
     if model.classes:
         return margins
-    if model.params.objective in _RESIDUAL_OBJECTIVES:
+    if model.params.objective in RESIDUAL_OBJECTIVES:
         return y[:, None] + unit_of(model) * margins
     return model.start_scores[0] + margins

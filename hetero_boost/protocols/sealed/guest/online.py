@@ -17,8 +17,7 @@ from hetero_boost.model.scores import Prediction
 from hetero_boost.protocols import SEALED
 from hetero_boost.protocols.guest_half import ScoredRows
 from hetero_boost.protocols.sealed import opening
-from hetero_boost.protocols.sealed.fixed_point import decode_scores
-from hetero_boost.protocols.sealed.guest.margins import unit_of
+from hetero_boost.protocols.sealed.guest.margins import raw_scores_of
 from hetero_boost.protocols.sealed.link import session_transfers
 from hetero_boost.protocols.sealed.walk import SealedForest
 from hetero_boost.sealed_trees import GUEST_SPLIT, HOST_SPLIT, count_splits
@@ -67,7 +66,7 @@ class SealedRowScorer:
             transfers, len(matched), lambda rows: self._splits.route_all(cells[:, matched[rows]])
         )
         is_scored = session.ask_for_scores(len(matched))
-        in_units = decode_scores(opening.open_scores(transfers.link, shares[is_scored]))
+        opened = opening.open_scores(transfers.link, shares[is_scored])
         scores = np.full((len(known), model.booster_dim), np.nan)
-        scores[matched[is_scored]] = model.start_scores + unit_of(model) * in_units
+        scores[matched[is_scored]] = raw_scores_of(model, opened)
         return Prediction(matched, scores)

@@ -8,12 +8,13 @@ from hetero_boost.model import Model
 from hetero_boost.model.score_cache import Cache, CachedScores
 from hetero_boost.protocols.guest_half import JoinedHosts, MatchedTable
 from hetero_boost.protocols.sealed import opening
-from hetero_boost.protocols.sealed.fixed_point import decode_scores, encode_scores
-from hetero_boost.protocols.sealed.guest.margins import unit_of
+from hetero_boost.protocols.sealed.fixed_point import encode_scores
+from hetero_boost.protocols.sealed.guest.margins import raw_scores_of, unit_of
 from hetero_boost.protocols.sealed.shared_scores import SharedScores
 from hetero_boost.protocols.table_cache import TableCache
 from hetero_boost.wire import variables
 from hetero_boost.wire.messages_pb2 import SealedWalk
+from hetero_crypto.numbers import Malformed
 from hetero_transfer.arrays import read_bits
 
 
@@ -65,11 +66,12 @@ class SealedScorer:
         row_count = self.shared.row_count
         message = channel.receive(variables.SCORED, (self._table_number,), extra_bytes=row_count)
         is_scored = read_bits(channel, message, row_count)
-        in_units = decode_scores(
-            opening.open_scores(self.shared.link, self.shared.shares[is_scored])
-        )
+        opened = opening.open_scores(self.shared.link, self.shared.shares[is_scored])
         self._opened = np.full(self.shared.shares.shape, np.nan)
-        self._opened[is_scored] = model.start_scores + unit_of(model) * in_units
+        try:
+            self._opened[is_scored] = raw_scores_of(model, opened)
+        except Malformed as error:
+            raise channel.broke(str(error)) from None
 
     def remember(self, cache: Cache, model: Model) -> None:
         """Cache the scores, if all of them have been opened."""
