@@ -30,6 +30,7 @@ _MAX_PROBE_DISTANCE = 11  # a probe's scores are subtracted from those of so man
 
 _FOREST_TREES = 40
 _FEATURE_FRACTION = 0.3  # that a forest tries at each node
+_MIN_FEATURES = 3
 _MAX_FEATURES = 60
 # Chosen scores have no noise, so a leaf may be a single id. Elsewhere that would overfit.
 _LEAF_IDS = 5
@@ -93,7 +94,8 @@ class LearningAttack:
         """Return the fraction of right guesses, given these blocks of [row, feature] as well."""
         # A forest works in float32, and takes a feature that varies by under 1e-7 to be constant.
         features = np.hstack([self._own_features, *map(_standardised, shown)])
-        tried = max(1, min(round(_FEATURE_FRACTION * features.shape[1]), _MAX_FEATURES))
+        count = features.shape[1]
+        tried = min(max(round(_FEATURE_FRACTION * count), _MIN_FEATURES), _MAX_FEATURES, count)
         forest = ExtraTreesClassifier(
             _FOREST_TREES, min_samples_leaf=leaf_ids, max_features=tried, random_state=0
         )
