@@ -16,7 +16,7 @@ from hetero_boost.evaluation.targets import LabelCoding, Targets
 from hetero_boost.model.scores import has_score
 
 WHY_WITHHELD = (
-    "their ids have been scored as often as its policy's `max_scorings_per_id` allows, which its "
+    "their ids have been scored as often as its policy's max_scorings_per_id allows, which its "
     "operator can raise"
 )
 

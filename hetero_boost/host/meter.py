@@ -184,7 +184,7 @@ class UsageMeter:
         """
         self._require_open(reservation)
         cap = self._policy.max_nodes_per_row
-        if cap is None:
+        if cap is None or nodes == 0:  # a sealed round shows no sums
             return
         others = [other for other in self._reservations.values() if other is not reservation]
         reserved = sum(other.nodes_per_row for other in others)

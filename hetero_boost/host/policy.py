@@ -17,7 +17,7 @@ from hetero_boost.params import (
     MAX_ROWS,
     SECURE_KEY_BITS,
 )
-from hetero_boost.protocols import DEFAULT_PROTOCOL, PROTOCOL_NAMES, ProtocolName
+from hetero_boost.protocols import DEFAULT_PROTOCOL, PROTOCOL_NAMES, ProtocolName, predict_alike
 from hetero_boost.settings import Settings
 from hetero_boost.wire.requests import (
     ProtocolChoice,
@@ -101,6 +101,11 @@ class Policy(Settings):
         _require_known(protocol)
         if protocol.name not in self.protocols:
             raise _not_allowed(protocol)
+
+    def require_sides(self) -> None:
+        """Refuse a look-up that shows sides, unless a protocol that shows them is allowed."""
+        if not any(predict_alike(DEFAULT_PROTOCOL, allowed) for allowed in self.protocols):
+            raise _not_allowed(ProtocolChoice(DEFAULT_PROTOCOL))
 
     def check(self, request: TableRequest) -> None:
         """Refuse a request whose task, protocol or trees are not allowed."""

@@ -116,7 +116,7 @@ def _score_every_row(guest: Guest, model: Model, table: pd.DataFrame) -> pd.Data
     if withheld:
         refusal = PeerError(
             model.hosts[0].name,
-            f"withheld the scores of {withheld:,} rows, which are past its `max_scorings_per_id`",
+            f"withheld the scores of {withheld:,} rows, which are past its max_scorings_per_id",
         )
         refusal.add_note(advice)
         raise refusal

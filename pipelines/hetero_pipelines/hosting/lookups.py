@@ -60,6 +60,7 @@ class GuestLookups:
         try:
             question = read_question(data)
             self._policy.require(Task.LOOKUP)
+            self._policy.require_sides()
             self._policy.require_dataset(question.dataset)
             dataset = question.dataset
             asked = len(question.ids)

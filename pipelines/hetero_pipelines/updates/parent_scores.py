@@ -46,5 +46,5 @@ class ParentScores:
         return PeerError(
             self._host,
             "did not score the same validation rows for both versions, so they cannot be compared. "
-            "Some ids may be past its `max_scorings_per_id`; give other `validation` rows",
+            "Some ids may be past its max_scorings_per_id; give other `validation` rows",
         )

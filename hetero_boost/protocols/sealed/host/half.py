@@ -26,7 +26,7 @@ class SealedHost:
         require_range("levels of depth", request.depth, 1, sizes.MAX_DEPTH)
         if policy.noise:
             raise Refusal(
-                "its policy has `noise`, which the sealed protocol cannot add: it shows no sum "
+                "its policy has noise, which the sealed protocol cannot add: it shows no sum "
                 "to add it to"
             )
         if request.protocol.needs_loss and not policy.open_loss:
@@ -37,7 +37,7 @@ class SealedHost:
 
     def check_rules(self, rules: HostRules) -> None:
         if any(rules.monotone.values()):
-            raise Refusal("it has `monotone` constraints, which the sealed protocol cannot keep")
+            raise Refusal("it has monotone constraints, which the sealed protocol cannot keep")
 
     def check_cluster(self) -> None:
         raise Refusal(

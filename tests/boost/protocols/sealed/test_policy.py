@@ -70,8 +70,8 @@ def strict(monkeypatch):
         ({"rounds": 3, "guest_rounds": 2}, {}, {}, TOO_FEW),
         ({"early_stopping_rounds": 1, "holdout": 0.3}, {}, {}, "`open_loss`"),
         ({"tol": 0.1}, {}, {}, "`open_loss`"),
-        ({}, {"noise": 5.0}, {}, "`noise`"),
-        ({}, {}, {"monotone": {"c": 1}}, "`monotone`"),
+        ({}, {"noise": 5.0}, {}, "has noise"),
+        ({}, {}, {"monotone": {"c": 1}}, "monotone constraints"),
         ({}, {"protocols": ("paillier", "lattice")}, {}, "the protocol 'sealed'"),
     ],
 )
