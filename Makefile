@@ -65,6 +65,8 @@ campaign: $(VENV)/installed-test
 	HETERO_BOOST_FAULTS=200 $(BIN)/pytest -q -s tests/pipelines/hosting/test_campaign.py
 	HETERO_BOOST_FAULTS=200 HETERO_BOOST_FAULT_PROTOCOL=lattice \
 		$(BIN)/pytest -q -s tests/pipelines/hosting/test_campaign.py
+	HETERO_BOOST_FAULTS=200 HETERO_BOOST_FAULT_PROTOCOL=sealed \
+		$(BIN)/pytest -q -s tests/pipelines/hosting/test_campaign.py
 	HETERO_BOOST_DAMAGES=all $(BIN)/pytest -q -s tests/pipelines/verifying/test_damage_campaign.py
 
 # This checkout's guest and host against those of each release, which is installed from git history.
