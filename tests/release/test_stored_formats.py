@@ -13,7 +13,12 @@ from release.party import Party, host_flags, introduce, write_host_settings
 from sklearn.base import clone
 
 from hetero_boost import Guest, Model, Params
+from hetero_boost.data.ids import read_ids
+from hetero_boost.host.committed_rounds import CommittedRounds
+from hetero_boost.host.scorings import ScoringCounts
 from hetero_pipelines import Updater, connect, load, save
+from hetero_pipelines.storage.files import read_record
+from hetero_pipelines.storage.scorings_file import read_scorings
 
 FORMATS = sorted((ROOT / "tests/fixtures").glob("format-*"))
 JOB = ["--data", "guest.csv", "--host", "telco=host.csv", "--model", "model"]
@@ -219,6 +224,21 @@ def test_a_pickled_model_can_be_saved_reported_on_and_trained_further(enter):
     with connect({"telco": "host.csv"}, model_dir="shares") as hosts:
         longer = Guest(hosts).fit(X, table.tier, Params(rounds=1), warm_start=model)
     assert (longer.version, longer.rounds) == (2, 3)
+
+
+def test_a_hosts_scorings_and_committed_rounds_still_count():
+    fixture = ROOT / "tests/fixtures/scorings-1/sealed-service"
+    state = fixture / "host/state"
+    stored = read_scorings(state / "lender/scorings")
+    table = read_table(fixture / "host/people.csv")
+    counts = ScoringCounts(1, stored.key, stored.tally)
+    admitted = counts.admit(read_ids(table.index), np.arange(len(table)))
+    assert set(table.index[~admitted]) == set(read_table(fixture / "guest/scored.csv").index)
+
+    model = load(fixture / "guest/model")
+    committed = read_record(state / "lender" / model.model_id / "committed-rounds", CommittedRounds)
+    first, last = (round.id for round in model.share.sealed)
+    assert (set(committed.rounds), committed.last_rounds) == ({first, last}, (last,))
 
 
 def test_a_hosts_date_orders_still_decide_its_dates(tmp_path, monkeypatch):
