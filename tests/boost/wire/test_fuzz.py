@@ -9,6 +9,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
 from google.protobuf.message import DecodeError, Message
@@ -33,6 +34,10 @@ REFUSALS = {"invalid_argument", "data_error", "peer_error"}
 # The lattice protocol's own messages, and those of the others that its code acts on.
 LATTICE_TARGETS = {"lattice_setup", "hint", "node_count", "vectors", "flooded_sums"}
 LATTICE_TARGETS |= {"open", "shapes", "sample"}
+# The same for the sealed protocol.
+SEALED_TARGETS = {"sealed_walk", "sealed_setup", "sealed_terms", "sealed_columns", "scored"}
+SEALED_TARGETS |= {"open", "guest_shares", "host_shares"}
+SEALED_SETTINGS = params(rounds=1, depth=1, bins=2, min_child_weight=0, protocol=SEALED)
 
 ODD_INTEGERS = [0, 1, 2, 3, 7, 41, 255, 256, 513, 2048, 65536, 2**31 - 1, 2**32 - 1]
 ODD_FLOATS = [-1.0, 0.5, 1e9, 1e300, float("nan")]
@@ -171,12 +176,18 @@ def run_job(protocol, target=None, tamper=None):
     guest = Guest({"h": guest_end}, workers=1)
     theirs = X[["c", "d"]]
     settings = SETTINGS.model_copy(update={"protocol": protocol})
+    if protocol == SEALED:
+        settings = SEALED_SETTINGS
+    serve = partial(host.fit, theirs[:30], validation=theirs[30:])
+    ask = partial(guest.fit, X[["a"]][:29], y[:29], settings, validation=(X[30:], y[30:]))
+    return run_on_faulty_wire([serve, ask], target, tamper)
+
+
+def run_on_faulty_wire(calls, target, tamper):
+    """Make both parties' calls at once."""
     with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor() as threads:
         wire = FaultyWire(patch, target, tamper)
-        parties = [
-            threads.submit(host.fit, theirs[:30], validation=theirs[30:]),
-            threads.submit(guest.fit, X[["a"]][:29], y[:29], settings, validation=(X[30:], y[30:])),
-        ]
+        parties = [threads.submit(call) for call in calls]
     errors = [party.exception() for party in parties if party.exception()]
     return Ending(errors, wire.sent, wire.deadlock)
 
@@ -299,6 +310,96 @@ def test_a_dropped_message_is_noticed_from_the_next_or_else_waited_for(protocol,
         assert noticed & LATTICE_TARGETS == {"shapes", "hint", "sample", "node_count"}
 
 
+@pytest.fixture(scope="module")
+def sealed_model():
+    """A federation, and its sealed model, in which each party has a split."""
+    federation = Federation(host=X[["c"]])
+    labels = 2.0 * (X.c > X.c.median()) + (X.a > X.a.median())
+    settings = SEALED_SETTINGS.model_copy(update={"depth": 2, "objective": "squared"})
+    model = federation.fit(X[["a"]], labels, settings)
+    assert set(model.share.sealed_rounds[0].trees[0].nodes) == set("gh.")
+    return federation, model
+
+
+def run_sealed_prediction(federation, model, target=None, tamper=None):
+    """Predict with a new guest, which has no cached scores. See `run_job` for the arguments."""
+    guest = Guest({"host": federation.ends["host"][0]}, workers=1)
+    serve = partial(federation.hosts["host"].predict, X[["c"]])
+    return run_on_faulty_wire([serve, partial(guest.predict, model, X)], target, tamper)
+
+
+@pytest.fixture(scope="module", params=["training", "prediction"])
+def sealed_job(request, sealed_model):
+    """A function that runs a sealed job, and how many of each target an undamaged one sends."""
+    run = partial(run_job, SEALED)
+    if request.param == "prediction":
+        run = partial(run_sealed_prediction, *sealed_model)
+    ending = run()
+    assert (ending.errors, ending.deadlock) == ([], {})
+    return run, {name: ending.sent[name] for name in sorted(SEALED_TARGETS & ending.sent.keys())}
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_damaged_sealed_message_ends_in_a_refusal_or_a_result(sealed_job):
+    """Any bytes of the right length are some share, so other bits in a share go unnoticed."""
+    run, honest = sealed_job
+    faults = []
+    refused = 0
+    cases = CASES // 9  # a sealed job takes far longer than the others
+    for case in range(cases):
+        draw = random.Random(case)
+        name = list(honest)[case % len(honest)]
+
+        def damage(message, draw=draw):
+            damage_message(message, draw)
+            return message
+
+        # The first messages of shares, which set up the transfers, are the least like the rest.
+        number = draw.randint(1, min(honest[name], draw.choice([5, honest[name]])))
+        ending = run((name, number), damage)
+        if ending.deadlock or not ending.outcomes <= REFUSALS:
+            faults.append(f"case {case}, {name} {number}: {ending.deadlock} {ending.errors}")
+        if ending.outcomes == {"peer_error"}:
+            refused += 1
+    assert not faults, "\n".join(faults)
+    assert refused > cases / 3
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_dropped_sealed_message_is_noticed_from_the_next_or_else_waited_for(sealed_job):
+    run, honest = sealed_job
+    for name in honest:
+        ending = run((name, 1), lambda message: None)
+        if ending.deadlock:
+            assert ending.gave_up_on(name), name
+        else:
+            assert ending.outcomes == {"peer_error"}, name
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("party", ["guest", "host"])
+def test_a_sealed_tree_with_none_of_a_partys_columns_is_refused(party):
+    """The parties would disagree on whose vectors are due, and wait for each other."""
+
+    def clear(message):
+        getattr(message, party).data = b"\0"
+        return message
+
+    ending = run_job(SEALED, ("sealed_columns", 1), clear)
+    assert (ending.outcomes, ending.deadlock) == ({"peer_error"}, {})
+
+
+def test_opened_scores_that_no_leaves_add_up_to_are_refused(sealed_model):
+    def reverse(message):
+        message.data = message.data[::-1]
+        return message
+
+    last = run_sealed_prediction(*sealed_model).sent["host_shares"]
+    ending = run_sealed_prediction(*sealed_model, ("host_shares", last), reverse)
+    assert ending.outcomes == {"peer_error"}
+    assert "its share of a score does not fit ours" in str(ending.errors[-1])
+
+
 def damage_json(content, draw):
     """Delete or replace one value, at any depth. A model's summary is left alone."""
     parent = None
@@ -332,11 +433,11 @@ class AllCheckpoints:
         self.kept.append(self.kept[-1].with_rounds([trained]))
 
 
-def assert_damage_is_refused_or_harmless(record, use, path):
+def assert_damage_is_refused_or_harmless(record, use, path, cases=2 * CASES):
     """Damage a stored record in many ways, read each back, and call `use` with it."""
     crashes = []
     refused = 0
-    for case in range(2 * CASES):
+    for case in range(cases):
         content = json.loads(record.model_dump_json())
         damage_json(content, random.Random(case))
         path.write_text(json.dumps(content))
@@ -347,14 +448,18 @@ def assert_damage_is_refused_or_harmless(record, use, path):
             if outcome_of(error) not in REFUSALS:
                 crashes.append(f"case {case}: {error!r}")
     assert not crashes, "\n".join(crashes)
-    assert CASES < refused < 2 * CASES
+    assert cases / 2 < refused < cases
 
 
 def evaluate(federation, model):
-    """Evaluate with a new guest, which has no cached scores. A crash at the host comes first."""
+    score_afresh(federation, partial(federation.evaluate, model, X, y, unmatched="average"))
+
+
+def score_afresh(federation, score):
+    """Call `score` with a new guest, which has no cached scores. A host's crash comes first."""
     federation.guest = Guest({"host": federation.ends["host"][0]})
     try:
-        federation.evaluate(model, X, y, unmatched="average")
+        score()
     finally:
         for served in federation.served.values():
             if served.exception() and outcome_of(served.exception()) not in REFUSALS:
@@ -396,3 +501,22 @@ def test_no_damaged_checkpoint_is_an_internal_error(tmp_path):
             Guest().fit(X, y, checkpoints=AllCheckpoints(damaged), resume=True)
 
     assert_damage_is_refused_or_harmless(after_one_round, use, tmp_path / "checkpoint")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("half", ["guest", "host"])
+def test_no_damaged_half_of_a_sealed_model_is_an_internal_error(sealed_model, tmp_path, half):
+    federation, model = sealed_model
+    versions = federation.hosts["host"]._shares._versions
+    share = federation.share("host", model)
+
+    def use(damaged):
+        guests, hosts = (damaged, share) if half == "guest" else (model, damaged)
+        if [host.name for host in guests.hosts] != ["host"]:  # the federation has no other
+            return
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setitem(versions, (model.model_id, model.version_id), hosts)
+            score_afresh(federation, partial(federation.predict, guests, X))
+
+    record = model if half == "guest" else share
+    assert_damage_is_refused_or_harmless(record, use, tmp_path / half, CASES // 7)

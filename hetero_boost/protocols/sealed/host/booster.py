@@ -129,6 +129,9 @@ class SealedRoundServer:
         message = channel.receive(variables.SEALED_COLUMNS, (round, class_index))
         ours = read_bits(channel, message.host, self._own_columns)
         theirs = read_bits(channel, message.guest, self._theirs.columns)
-        if round >= self._request.protocol.guest_rounds and self._own_columns:
+        if round < self._request.protocol.guest_rounds:
+            channel.require(not ours.any(), "it names our columns in a round of its own")
+        elif self._own_columns:
             channel.require(ours.any(), "it leaves our columns out of a joint round")
+        channel.require(theirs.any() or not len(theirs), "it leaves out all of its own columns")
         return TreeInputs(SampledColumns(np.flatnonzero(ours), np.flatnonzero(theirs)))

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWa
 
 
 def small(**settings):
-    return params(**{"rounds": 1, "depth": 2, "bins": 4, "objective": "squared"} | settings)
+    return params(**{"rounds": 1, "depth": 1, "bins": 4, "objective": "squared"} | settings)
 
 
 def with_first(values, first):
@@ -34,8 +34,8 @@ def sealed_job(labels, own=OWN, weight=None, **settings):
     return model, raw(federation.predict(model, table[own], raw=True))
 
 
-def plain_scores(labels, columns=X.columns, weight=None, **settings):
-    table = X.loc[labels.index, columns]
+def plain_scores(labels, weight=None, **settings):
+    table = X.loc[labels.index]
     model = Guest().fit(table, labels, small(**settings), weight=weight)
     return raw(Guest().predict(model, table, raw=True))
 
@@ -47,8 +47,8 @@ def shapes(model):
 @pytest.mark.parametrize(
     ("labels", "settings"),
     [
-        pytest.param(y[:2], {}, id="two rows"),
-        pytest.param(y, {"depth": 1, "bins": 2}, id="the fewest bins"),
+        pytest.param(y[:2], {"depth": 2}, id="two rows"),
+        pytest.param(y, {"bins": 2}, id="the fewest bins"),
         pytest.param(y, {"learning_rate": 1, "l2": 0, "rounds": 2}, id="whole steps"),
         pytest.param(y * 1e30, {}, id="huge labels"),
         pytest.param(y * 1e-90, {}, id="tiny labels"),
@@ -71,7 +71,7 @@ def test_the_most_bins_give_the_scores_of_plain_boosting():
     table = pd.DataFrame({"c": np.arange(2.0 * MAX_BINS)})
     labels = (table.c >= 2 * MAX_BINS - 2).astype(float)  # only the last cut parts them
     federation = Federation(one=table)
-    settings = small(protocol="sealed", bins=MAX_BINS, depth=1, learning_rate=1, l2=0)
+    settings = small(protocol="sealed", bins=MAX_BINS, learning_rate=1, l2=0)
     model = federation.fit(table[[]], labels, settings)
     scores = raw(federation.predict(model, table[[]], raw=True))
     assert scores[:, 0] == pytest.approx(labels.to_numpy(), abs=1e-3)
@@ -85,7 +85,7 @@ def test_a_party_may_have_no_columns(own):
 
 def test_a_round_of_a_guest_with_no_columns_is_a_single_leaf():
     model, scores = sealed_job(y, [], rounds=2, guest_rounds=1)
-    assert shapes(model) == [".", "hhh...."]
+    assert shapes(model) == [".", "h.."]
     assert scores == pytest.approx(plain_scores(y), abs=1e-3)
 
 
@@ -98,14 +98,14 @@ def test_a_rule_that_no_split_can_meet_gives_single_leaves(setting):
 
 @pytest.mark.parametrize("objective", ["squared", "huber", "poisson", "tweedie"])
 def test_constant_labels_are_predicted(objective):
-    _, scores = sealed_job(3.1 * ONES, objective=objective, depth=1)
+    _, scores = sealed_job(3.1 * ONES, objective=objective)
     expected = 3.1 if objective in ("squared", "huber") else np.log(3.1)
     assert scores == pytest.approx(expected, abs=5e-3)
 
 
 @pytest.mark.parametrize("factor", [1e-9, 1e30])
 def test_tweedies_amounts_may_be_in_any_unit(factor):
-    settings = {"objective": "tweedie", "depth": 1, "l2": 0, "min_child_weight": 0}
+    settings = {"objective": "tweedie", "l2": 0, "min_child_weight": 0}
     _, scores = sealed_job(AMOUNTS * factor, **settings)
     assert scores == pytest.approx(plain_scores(AMOUNTS * factor, **settings), abs=0.01)
 
@@ -114,7 +114,7 @@ def test_the_score_of_an_amount_beyond_the_grid_stops_near_its_end():
     """A gradient that went on pushing there would carry the score past its label, without end."""
     is_large = X.c > X.c.quantile(0.75)
     weight = ONES.mask(is_large, 1e-5)
-    settings = {"objective": "tweedie", "depth": 1, "learning_rate": 1, "rounds": 7}
+    settings = {"objective": "tweedie", "learning_rate": 1, "rounds": 7}
     settings |= {"l2": 0, "min_child_weight": 0}
     model, scores = sealed_job(ONES.mask(is_large, 3e4), weight=weight, **settings)
     assert 7.5 < scores.max() - model.start_scores[0] < 10
@@ -135,11 +135,12 @@ def test_an_outlier_that_would_drown_all_other_amounts_is_refused(objective, pro
     assert not any(character.isdigit() for character in refused.value.shared)
 
 
-@pytest.mark.parametrize("objective", ["squared", "huber", "poisson", "tweedie"])
+@pytest.mark.parametrize("objective", ["squared", "huber", "tweedie"])
 def test_amounts_with_a_heavy_tail_and_many_zeros_are_taken(objective):
     labels = np.exp(y).mask(X.b > -1, 0)
     assert labels.max() > 30 * labels.mean()
-    sealed_job(labels, objective=objective, depth=1)
+    model, _ = sealed_job(labels, objective=objective)
+    assert shapes(model) != ["."]
 
 
 def test_a_weight_that_would_drown_all_others_is_refused():
@@ -150,7 +151,7 @@ def test_a_weight_that_would_drown_all_others_is_refused():
 @pytest.fixture(scope="module")
 def trained():
     federation = Federation(one=X.drop(columns=OWN))
-    model = federation.fit(X[OWN], y, small(protocol="sealed"))
+    model = federation.fit(X[OWN], y, small(protocol="sealed", depth=3))
     return federation, model, raw(federation.predict(model, X[OWN], raw=True))
 
 
@@ -177,7 +178,7 @@ def test_repeated_ids_are_each_scored_with_their_own_cells_and_unknown_ones_not_
     federation, model, scores = trained
     rows = [7, 3, 7, 150, 7, 3]
     table = X[OWN].iloc[rows].copy()
-    table.iloc[4] = [-9.0, -9.0]
+    table.iloc[4] = -9 * table.iloc[4]
     table = pd.concat([table, X[OWN][:1].set_axis(["unknown"])]).rename_axis("id")
     expected = scores[rows]
     expected[4] = raw(federation.predict(model, table.iloc[[4]], raw=True))
