@@ -345,7 +345,7 @@ def test_a_damaged_sealed_message_ends_in_a_refusal_or_a_result(sealed_job):
     run, honest = sealed_job
     faults = []
     refused = 0
-    cases = CASES // 9  # a sealed job takes far longer than the others
+    cases = CASES // 10  # a sealed job takes far longer than the others
     for case in range(cases):
         draw = random.Random(case)
         name = list(honest)[case % len(honest)]

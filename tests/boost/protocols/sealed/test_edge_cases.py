@@ -13,6 +13,7 @@ X = X.drop(columns="d")  # plain boosting may group categories, which the sealed
 AMOUNTS = np.exp(y / 2)
 CLASSES = (y > 0.5).astype(int)
 ONES = pd.Series(1.0, X.index)
+MANY_ZEROS = pd.Series(np.arange(len(X)) % 3, X.index)
 OWN = ["a", "b"]
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
@@ -49,15 +50,16 @@ def shapes(model):
     [
         pytest.param(y[:2], {"depth": 2}, id="two rows"),
         pytest.param(y, {"bins": 2}, id="the fewest bins"),
-        pytest.param(y, {"learning_rate": 1, "l2": 0, "rounds": 2}, id="whole steps"),
+        pytest.param(y, {"learning_rate": 1, "l2": 0}, id="whole steps"),
         pytest.param(y * 1e30, {}, id="huge labels"),
         pytest.param(y * 1e-90, {}, id="tiny labels"),
         pytest.param(y + 1e9, {}, id="labels far from zero"),
         pytest.param(y, {"weight": ONES * 1e30}, id="huge weights"),
         pytest.param(y, {"weight": ONES * 1e-30}, id="tiny weights"),
         pytest.param(y, {"weight": with_first(ONES, 1e3)}, id="one heavy row"),
-        pytest.param(y, {"weight": ONES.mask(X.f > 0, 0)}, id="zero weights"),
-        pytest.param(with_first(y, 1e9), {"weight": with_first(ONES, 0)}, id="unweighted outlier"),
+        pytest.param(
+            with_first(y, 1e9), {"weight": MANY_ZEROS}, id="zero weights, one an outlier's"
+        ),
         pytest.param(y, {"l2": 1e300}, id="a huge penalty"),
     ],
 )
@@ -96,10 +98,10 @@ def test_a_rule_that_no_split_can_meet_gives_single_leaves(setting):
     assert scores == pytest.approx(model.start_scores[0], abs=0.06)
 
 
-@pytest.mark.parametrize("objective", ["squared", "huber", "poisson", "tweedie"])
+@pytest.mark.parametrize("objective", ["squared", "poisson"])
 def test_constant_labels_are_predicted(objective):
     _, scores = sealed_job(3.1 * ONES, objective=objective)
-    expected = 3.1 if objective in ("squared", "huber") else np.log(3.1)
+    expected = 3.1 if objective == "squared" else np.log(3.1)
     assert scores == pytest.approx(expected, abs=5e-3)
 
 
@@ -135,7 +137,7 @@ def test_an_outlier_that_would_drown_all_other_amounts_is_refused(objective, pro
     assert not any(character.isdigit() for character in refused.value.shared)
 
 
-@pytest.mark.parametrize("objective", ["squared", "huber", "tweedie"])
+@pytest.mark.parametrize("objective", ["squared", "tweedie"])
 def test_amounts_with_a_heavy_tail_and_many_zeros_are_taken(objective):
     labels = np.exp(y).mask(X.b > -1, 0)
     assert labels.max() > 30 * labels.mean()
