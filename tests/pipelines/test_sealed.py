@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 import xgboost
 from parties import ROOT, cli, people
-from services import TRAIN
-from sklearn.metrics import log_loss, roc_auc_score
+from services import TRAIN, serve_table
+from sklearn.metrics import roc_auc_score
 
-from hetero_boost import Guest, PeerError, TooFewMatches
-from hetero_pipelines import HeteroBoostClassifier, connect, load
+from hetero_boost import PeerError, TooFewMatches
+from hetero_pipelines import HeteroBoostClassifier, load
 from hetero_pipelines.report.page import render
 from hetero_pipelines.storage.checksums import checksum_path
 
@@ -26,6 +26,24 @@ FIXTURES = ROOT / "tests/fixtures/format-2"
 def stored(tmp_path, monkeypatch):
     """The working directory, with two sealed versions, their local host's halves, and scores."""
     monkeypatch.chdir(shutil.copytree(FIXTURES / "sealed", tmp_path / "copy"))
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    """A service that allows short jobs. It scores an id twice."""
+    X, _ = people()
+    policy = 'protocols = ["sealed"]\nmin_rounds = 1\nmax_scorings_per_id = 2'
+    service = serve_table(tmp_path_factory.mktemp("parties"), "telco", X[["c", "d"]], policy=policy)
+    yield service.start()
+    service.stop()
+
+
+@pytest.fixture
+def service(running, tmp_path, monkeypatch):
+    """That service, and a working directory with its guest's certificates."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(running.folder.parent / "lender/certs", "certs")
+    return running
 
 
 def host_half(version):
@@ -138,41 +156,55 @@ def test_the_report_says_what_was_opened_and_no_more(stored):
         assert untrue not in validated + page
 
 
-def test_under_a_default_policy_a_model_trains_and_each_update_is_judged(serve):
-    service = serve(policy='protocols = ["sealed"]\nmax_scorings_per_id = 4')
-    host = ["--host", f"telco={service.url()}"]
-    small = ["--protocol", "sealed", "--depth", 1, "--bins", 4]
-    refused = cli("check", "--certs", "certs", *host, *small, "--rounds", 9, code=4)
+def test_under_a_hosts_default_limits_an_update_is_judged_against_its_parent(serve):
+    service = serve(policy='protocols = ["sealed"]\nmax_scorings_per_id = 2', start=False)
+    source = FIXTURES / "sealed"
+    shutil.copytree(source / "model", "model", ignore=shutil.ignore_patterns("hosts"))
+    shutil.copytree(source / "model/hosts/telco/local", service.folder / "state/lender")
+    (service.folder / "state/lender/scorings.accept-loss").touch()  # a local host has no counts
+    shutil.copy(source / "host.csv", service.folder / "people.csv")
+    host = ["--certs", "certs", "--host", f"telco={service.start().url()}"]
+    refused = cli("check", *host, "--protocol", "sealed", "--rounds", 9, code=4)
     assert "`min_rounds`" in refused["message"]
 
-    table = pd.read_csv("guest.csv", index_col="id")
-    table[:100].to_csv("guest.csv")
-    table[100:160].to_csv("new.csv")
-    table[160:220].to_csv("later.csv")
-    table[220:].to_csv("held.csv")
-    summary = cli(*TRAIN, *host, *small, "--rounds", 10, "--validation", "held.csv")
-    assert "Nobody will see a sum" in summary["log"]
-    assert "with the hosts and" in summary["log"]
+    table = pd.read_csv(source / "guest.csv", index_col="id")
+    table[:40].to_csv("new.csv")
+    table[40:80].to_csv("later.csv")
+    table[80:].to_csv("held.csv")
+    update = ["update", "--model", "model", *host, "--validation", "held.csv", "--depth", 1]
+    [made] = cli(*update, "--data", "new.csv", "--rows-per-update", 40)["made"]
+    errors = (pd.read_csv(source / "scores-2.csv", index_col="id").prediction - table.spend)[80:]
+    summary = load("model", 3).summary
+    assert (made["rounds"], made["metric"]) == (13, "rmse")
+    assert made["before"] == pytest.approx(np.sqrt((errors**2).mean()))
+    assert made["after"] == summary["assessment"]["metrics"]["rmse"]
+    assert made["accepted"] == (made["after"] <= made["before"])
     assert (summary["loss"], summary["metrics"]["train"]) == ([], {})
-    page = render(load("model"))
+    page = render(load("model", 3))
     assert "There is no learning curve" in page and "mean loss" not in page
 
-    update = ["update", "--model", "model", "--certs", "certs", *host, "--validation", "held.csv"]
-    [made] = cli(*update, "--data", "new.csv", "--rows-per-update", 60)["made"]
-    with connect({"telco": service.url()}, certs="certs") as hosts:
-        scores = Guest(hosts).predict(load("model", 1), table[220:])
-    labels = table.y[220:]
-    assert summary["gain"]["joint"] == pytest.approx(roc_auc_score(labels, scores.probability))
-    assert (made["rounds"], made["metric"]) == (20, "logloss")
-    assert made["before"] == pytest.approx(log_loss(labels, scores.probability))
-    assert made["after"] == load("model", 2).summary["assessment"]["metrics"]["logloss"]
-    assert made["accepted"] == (made["after"] <= made["before"])
-
-    # The held-out ids have now been scored four times, so no further version can be judged.
+    # The held-out ids have now been scored twice, so no further version can be judged.
     shutil.rmtree("model/updates/scores")
     refused = cli(*update, "--data", "later.csv", code=4)
     assert "give other --validation rows" in refused["message"]
-    assert "60 rows are waiting" in refused["log"]
+    assert "40 rows are waiting" in refused["log"]
+
+
+def test_training_ends_with_the_held_out_figures_and_the_partners_gain(service):
+    X, y = people()
+    table = X[["a", "b"]].assign(y=y)
+    table[:200].to_csv("guest.csv")
+    table[200:].to_csv("held.csv")
+    host = ["--host", f"telco={service.url()}"]
+    small = ["--protocol", "sealed", "--rounds", 1, "--depth", 2]
+    summary = cli(*TRAIN, *host, *small, "--validation", "held.csv")
+    for line in ("Nobody will see a sum", "on host telco's", "with the hosts and"):
+        assert line in summary["log"]
+    flags = ["--model", "model", "--certs", "certs", *host, "--data", "held.csv"]
+    cli("predict", *flags, "--out", "scores.csv")
+    auc = roc_auc_score(table.y[200:], pd.read_csv("scores.csv").probability)
+    assert summary["gain"]["joint"] == pytest.approx(auc)
+    assert summary["metrics"]["validation"]["auc"] == [pytest.approx(auc)]
 
 
 def test_a_local_host_with_dask_refuses(folder):
@@ -182,16 +214,16 @@ def test_a_local_host_with_dask_refuses(folder):
     assert "Dask scheduler, which the sealed protocol cannot use" in refused["message"]
 
 
-def test_an_estimator_refuses_a_row_that_gets_no_score(serve):
+def test_an_estimator_refuses_a_row_that_gets_no_score(service):
     X, y = people()
     ours = X[["a", "b"]]
-    service = serve(policy='protocols = ["sealed"]\nmin_rounds = 1\nmax_scorings_per_id = 1')
     classifier = HeteroBoostClassifier(
         hosts={"telco": service.url()}, certs="certs", protocol="sealed", rounds=1, depth=2, bins=4
     )
     restored = pickle.loads(pickle.dumps(classifier.fit(ours, y)))
     with pytest.raises(TooFewMatches):
         restored.predict(ours.rename({ours.index[0]: "stranger"}))
-    assert restored.score(ours[:200], y[:200]) > 0.6
+    assert restored.score(ours[:100], y[:100]) > 0.6
+    assert (restored.predict(ours[:100]) == y[:100]).mean() > 0.6
     with pytest.raises(PeerError, match="withheld the scores of 10 rows"):
-        restored.predict(ours[190:])
+        restored.predict(ours[90:110])
