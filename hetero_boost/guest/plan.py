@@ -156,9 +156,7 @@ def _check_arguments(
     if not isinstance(params, Params | None):
         raise InvalidArgument("params: should be a Params")
     if validation is not None:
-        if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
-            raise InvalidArgument("validation: should be (X, y) or (X, y, weight)")
-        require_frame(validation[0])
+        check_validation(validation)
         if params is not None and params.holdout:
             raise InvalidArgument("give either a validation table or a holdout, not both")
     for name, model in (("warm_start", warm_start), ("refit", refit)):
@@ -166,6 +164,13 @@ def _check_arguments(
             raise InvalidArgument(f"{name}: should be a Model, as `fit` or `load` returns it")
     if warm_start and refit:
         raise InvalidArgument("give either `warm_start` or `refit`, not both")
+
+
+def check_validation(validation: Validation) -> None:
+    """Refuse anything but a table with its labels, and perhaps its weights."""
+    if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
+        raise InvalidArgument("validation: should be (X, y) or (X, y, weight)")
+    require_frame(validation[0])
 
 
 def _check_same_job(

@@ -8,7 +8,7 @@ gain is 0. The root's cover is 1, and each child has half of its parent's. An in
 the mean of its children's. No score depends on any of these.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def _leaves_in_units(ours: SealedTree, theirs: SealedTree) -> list[float]:
 
 
 def _clear_tree(
-    shape: SealedTree, leaves: list[float], unused_splits: dict[str, Iterator[tuple[int, Split]]]
+    shape: SealedTree, leaves: list[float], unused_splits: Mapping[str, Iterator[tuple[int, Split]]]
 ) -> Tree:
     """Lay out one tree. Each split takes the next id and rule of its owner's."""
     nodes = len(shape.nodes)

@@ -5,11 +5,12 @@ version that it makes, so the parent's take a prediction job of their own.
 """
 
 import numpy as np
+import pandas as pd
 
 from hetero_boost.data.labelled import read_labelled
 from hetero_boost.evaluation.targets import LabelCoding, Targets
 from hetero_boost.guest.guest import Guest, on_validation_datasets
-from hetero_boost.guest.plan import Validation
+from hetero_boost.guest.plan import Validation, check_validation
 from hetero_boost.metrics import Metrics
 from hetero_boost.model import Model
 from hetero_transfer.errors import PeerError
@@ -20,11 +21,14 @@ class ParentScores:
 
     def __init__(self, guest: Guest, parent: Model, validation: Validation) -> None:
         """Score the rows together with the host, unless the guest's cache has them."""
+        check_validation(validation)
+        X = validation[0]
+        assert isinstance(X, pd.DataFrame)  # only `train` leaves a table on the disk
         share = parent.share
         self._host = parent.hosts[0].name
         self._labelled = read_labelled(share.columns, *validation, splits=share.splits)
         try:
-            frame = on_validation_datasets(guest).predict(parent, validation[0], raw=True)
+            frame = on_validation_datasets(guest).predict(parent, X, raw=True)
         except PeerError as error:
             error.add_note("To judge an update of a sealed model, the guest has to predict first.")
             raise
