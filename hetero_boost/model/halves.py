@@ -20,7 +20,6 @@ from hetero_boost.share import Share, Split
 from hetero_boost.tree.flat import GUEST_PARTY, Tree
 
 _PARTY_OF_MARK = {GUEST_SPLIT: GUEST_PARTY, HOST_SPLIT: GUEST_PARTY + 1}
-_ROUNDING_ROOM = 1.01  # a leaf at the limit may pass it a little, as its division is not exact
 
 
 def join_halves(model: Model, host_share: Share) -> list[Tree]:
@@ -46,7 +45,7 @@ def join_halves(model: Model, host_share: Share) -> list[Tree]:
 def _leaves_in_units(ours: SealedTree, theirs: SealedTree) -> list[float]:
     """Add up the secret shares of a tree's leaves. Refuse a sum that no training can give."""
     leaves = decode_scores(np.array(ours.leaves, np.uint64) + np.array(theirs.leaves, np.uint64))
-    if np.abs(leaves).max() > _ROUNDING_ROOM * MAX_LEAF:
+    if np.abs(leaves).max() > MAX_LEAF + 1:  # a clipped leaf's division is not exact
         raise DataError(
             "the guest's and the host's shares of a leaf do not add up to a leaf, so one of their "
             "files has been changed; restore both from a backup"
