@@ -343,7 +343,7 @@ def test_the_first_release_refuses_either_half_of_a_sealed_model_by_its_format(p
     predict = ["predict", "--data", "first.csv", "--out", "none.csv", "--model", "model"]
     with new.serving() as service:
         small = ["--protocol", "sealed", "--rounds", 1, "--depth", 2]
-        new.train(service, "binary-holdout", *small)
+        new.train(service, "multiclass", *small)
         refused = old.guest.run(*predict, *host_flags(service), code=3)
         assert "has format 2" in refused["message"]
         service.stop()
