@@ -1,26 +1,26 @@
 """Held-out accuracy of the sealed protocol, against the standard mode on the same splits.
 
-The sealed guest is this process, and its host is a service. The standard mode gives the model of
-the joined table, as `accuracy` checks, so that is trained in its place.
+The sealed guest and its host are threads of this process, which on small tables is quicker than
+gRPC. The standard mode gives the model of the joined table, as `accuracy` checks, so that is
+trained in its place.
 """
 
-import tempfile
 import time
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import accuracy
 import made_up
 import numpy as np
 import pandas as pd
 from measure import record
-from sealed_host import serving
 from sklearn import metrics
 from sklearn.model_selection import ShuffleSplit
 from workloads import DATA
 
-from hetero_boost import Guest, Params
+from hetero_boost import Guest, Host, Params
+from hetero_transfer import memory_pair
 
 TABLES = [*accuracy.TABLES, *made_up.TABLES]
 DEPTH = 4
@@ -71,12 +71,8 @@ def compare(name: str, table: made_up.Table, rounds: int, splitter: ShuffleSplit
         settings["tweedie_power"] = TWEEDIE_POWER
     joined = ours.join(theirs)
     standard = [_held_out(Guest(), Params(**settings), joined, y, split) for split in splits]
-    with tempfile.TemporaryDirectory() as folder:
-        host_file = Path(folder, "host.parquet")
-        theirs.reset_index().to_parquet(host_file)
-        with serving(host_file) as host, host.guest() as guest:
-            params = Params(**settings, protocol="sealed")
-            sealed = [_held_out(guest, params, ours, y, split) for split in splits]
+    sealed_params = Params(**settings, protocol="sealed")
+    sealed = [_sealed_held_out(sealed_params, ours, theirs, y, split) for split in splits]
 
     metric = METRICS[objective]
     result = {"metric": metric, "rounds": rounds, "sealed": sealed, "standard": standard}
@@ -84,6 +80,24 @@ def compare(name: str, table: made_up.Table, rounds: int, splitter: ShuffleSplit
     cells = [name, metric, f"{np.mean(sealed):,.4f}", f"{np.mean(standard):,.4f}"]
     cells += [*_judge(metric, sealed, standard), f"{time.perf_counter() - started:.0f}"]
     print("|", " | ".join(cells), "|", flush=True)
+
+
+def _sealed_held_out(
+    params: Params, ours: pd.DataFrame, theirs: pd.DataFrame, y: pd.Series, split
+) -> float:
+    """Do as `_held_out` does, with a host that serves its two jobs on a thread."""
+    guests_end, hosts_end = memory_pair()
+    host = Host(hosts_end)
+
+    def serve() -> None:
+        host.fit(theirs)
+        host.predict(theirs)
+
+    with ThreadPoolExecutor(1) as thread:
+        served = thread.submit(serve)
+        figure = _held_out(Guest({"host": guests_end}), params, ours, y, split)
+        served.result()
+    return figure
 
 
 def _held_out(guest: Guest, params: Params, X: pd.DataFrame, y: pd.Series, split) -> float:
