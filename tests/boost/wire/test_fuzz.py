@@ -7,17 +7,28 @@ import random
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from google.protobuf.message import DecodeError, Message
 from parties import Federation, params, people
 
 from hetero_boost import Guest, Host
+from hetero_boost.data.ids import encode_part
+from hetero_boost.data.table import read_columns
 from hetero_boost.guest.checkpoint import Checkpoint
+from hetero_boost.guest.lookup_sessions import SessionHost, SessionPool
+from hetero_boost.guest.online import OnlineScorer
+from hetero_boost.host.lookup import LookupResponder, check_question
+from hetero_boost.host.lookup_session import AdmittedLookup, serve_session
+from hetero_boost.host.policy import UNRESTRICTED
+from hetero_boost.host.snapshot import Snapshot
 from hetero_boost.model import Model
+from hetero_boost.params import HostRules
 from hetero_boost.protocols import PROTOCOL_NAMES, SEALED
 from hetero_boost.share import HostShare
 from hetero_boost.wire.outcomes import outcome_of
@@ -37,6 +48,7 @@ LATTICE_TARGETS |= {"open", "shapes", "sample"}
 # The same for the sealed protocol.
 SEALED_TARGETS = {"sealed_walk", "sealed_setup", "sealed_terms", "sealed_columns", "scored"}
 SEALED_TARGETS |= {"open", "guest_shares", "host_shares"}
+SEALED_TARGETS |= {"lookup", "known_ids", "want_scores", "scored_ids"}
 SEALED_SETTINGS = params(rounds=1, depth=1, bins=2, min_child_weight=0, protocol=SEALED)
 
 ODD_INTEGERS = [0, 1, 2, 3, 7, 41, 255, 256, 513, 2048, 65536, 2**31 - 1, 2**32 - 1]
@@ -328,12 +340,45 @@ def run_sealed_prediction(federation, model, target=None, tamper=None):
     return run_on_faulty_wire([serve, partial(guest.predict, model, X)], target, tamper)
 
 
-@pytest.fixture(scope="module", params=["training", "prediction"])
+def run_sealed_session(federation, model, target=None, tamper=None):
+    """Look up an unknown id and three known ones, of which the host withholds the first."""
+    guest_end, host_end = memory_pair(patience=60)
+    channel = guest_end.open("host")
+    stored = federation.share("host", model)
+    snapshot = Snapshot(X[["c"]], HostRules(), b"key")
+    table = read_columns(snapshot.frame, stored.share.columns, stored.share.splits)
+    responder = LookupResponder(snapshot, stored, table)
+
+    @contextmanager
+    def admit(question):
+        check_question(question)
+        responder.require_proof(question.share_proof)
+        found = responder.find(question.ids)
+        yield AdmittedLookup(found, charge=lambda: np.arange(len(found.rows)) > 0)
+
+    def serve():
+        with closing(host_end.open("guest")) as hosts_channel:
+            serve_session(hosts_channel, UNRESTRICTED, admit, timeout=60)
+
+    def ask():
+        host = SessionHost("host", "people", lambda: channel, lambda size: 60, nullcontext)
+        hosts = {"host": SimpleNamespace(sessions=partial(SessionPool, host))}
+        scorer = OnlineScorer(model, hosts, average=False, fallback=False)
+        ids = [encode_part(name) for name in ["stranger", *X.index[:3]]]
+        with closing(channel):
+            scorer.score(ids, [[0.5]] * len(ids), explain=False)
+
+    return run_on_faulty_wire([serve, ask], target, tamper)
+
+
+@pytest.fixture(scope="module", params=["training", "prediction", "session"])
 def sealed_job(request, sealed_model):
     """A function that runs a sealed job, and how many of each target an undamaged one sends."""
     run = partial(run_job, SEALED)
     if request.param == "prediction":
         run = partial(run_sealed_prediction, *sealed_model)
+    if request.param == "session":
+        run = partial(run_sealed_session, *sealed_model)
     ending = run()
     assert (ending.errors, ending.deadlock) == ([], {})
     return run, {name: ending.sent[name] for name in sorted(SEALED_TARGETS & ending.sent.keys())}
@@ -370,7 +415,11 @@ def test_a_dropped_sealed_message_is_noticed_from_the_next_or_else_waited_for(se
     run, honest = sealed_job
     for name in honest:
         ending = run((name, 1), lambda message: None)
-        if ending.deadlock:
+        if ending.deadlock and "lookup" in honest:  # a new session may do better, both are told
+            assert name in ending.deadlock.values(), name
+            assert "peer_unavailable" in ending.outcomes, name
+            assert ending.outcomes <= {"peer_unavailable", "peer_error"}, name
+        elif ending.deadlock:
             assert ending.gave_up_on(name), name
         else:
             assert ending.outcomes == {"peer_error"}, name
