@@ -12,6 +12,7 @@ import numpy as np
 from hetero_boost.data.labels import Labels
 from hetero_boost.doubts.nothing_learned import AddedRounds, ClearFigures, warn_if_nothing_learned
 from hetero_boost.evaluation.curves import assess
+from hetero_boost.evaluation.round_metrics import RoundMetrics
 from hetero_boost.guest.baseline import gain_over_guest_alone
 from hetero_boost.guest.fit import FitResult
 from hetero_boost.guest.plan import Plan
@@ -59,7 +60,7 @@ def summarise(
         rounds=model.rounds,
         input_rows=training.table.rows,
         rows=len(matched_rows),
-        loss=[metrics.loss for metrics in rounds if metrics.loss is not None],
+        loss=_losses(rounds),
         metrics={
             "train": _by_metric([metrics.train for metrics in rounds]),
             "validation": _by_metric([metrics.validation for metrics in rounds]),
@@ -171,6 +172,15 @@ def _assessment(plan: Plan, result: FitResult) -> dict[str, Any] | None:
             "customer": customer_column,
         }
     )
+
+
+def _losses(rounds: Sequence[RoundMetrics]) -> list[float]:
+    """Return the training loss after each round, or nothing unless every round has one.
+
+    The host of a sealed job may have changed its policy's `open_loss` between two attempts.
+    """
+    losses = [metrics.loss for metrics in rounds if metrics.loss is not None]
+    return losses if len(losses) == len(rounds) else []
 
 
 def _by_metric(rounds: Sequence[Metrics]) -> dict[str, list[float | None]]:

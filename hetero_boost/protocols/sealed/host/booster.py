@@ -74,7 +74,10 @@ class SealedRoundServer:
         return 0
 
     def serve_measure(self) -> None:
+        """Open the losses that the policy allows, but never that of some earlier rounds alone."""
         for scores, rows in self._measured:
+            is_up_to_date = scores.rounds == len(self.share.sealed_rounds)
+            self._channel.require(is_up_to_date, "it asks for the loss of a part of a version")
             offsets = np.zeros_like(scores.shares[rows])
             inputs = LossInputs(offsets, offsets[:, 0], [None] * offsets.shape[1])
             mean_loss(scores, self._theirs.objective, rows, inputs)

@@ -187,6 +187,37 @@ def test_no_part_of_a_version_is_scored(trained, monkeypatch, start_round, round
         federation.predict(model, ours[:7])
 
 
+def test_no_loss_is_opened_of_a_part_of_a_version(trained, monkeypatch):
+    ours, federation, model = trained
+    advance = SealedScorer.advance
+
+    def walk_one_round(scorer, model, rounds):
+        if rounds > 3:  # the validation rows, after the new round
+            scorer._restart(model)
+            rounds = 1
+        advance(scorer, model, rounds)
+
+    class NoLoss(Callback):
+        def on_round_end(self, progress):
+            pytest.fail(f"the guest was shown {progress.metrics}")
+
+    monkeypatch.setattr(SealedScorer, "advance", walk_one_round)
+    options = {"validation": (ours[90:], y[90:]), "warm_start": model, "callbacks": [NoLoss()]}
+    with pytest.raises(PeerError, match="the loss of a part of a version"):
+        federation.fit(ours[:90], y[:90], sealed(rounds=1), **options)
+
+
+def test_a_job_whose_loss_was_opened_in_only_some_rounds_has_no_curve(monkeypatch, tmp_path):
+    """The rest would be taken for the losses of the first rounds."""
+    ours, federation = one_host(X)
+    checkpoints = Checkpoints(tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        restrict(patch, open_loss=False)
+        federation.fit(ours, y, sealed(), callbacks=[BreakAt(1)], checkpoints=checkpoints)
+    model = federation.fit(ours, y, checkpoints=checkpoints, resume=True)
+    assert (model.rounds, model.summary["loss"]) == (2, [])
+
+
 @pytest.fixture
 def one_score_each(trained, monkeypatch):
     resources = partial(host.HostResources, scorings=ScoringCounts(cap=1))
