@@ -14,8 +14,8 @@ from parties import ROOT, cli, people
 from services import TRAIN, serve_table
 from sklearn.metrics import roc_auc_score
 
-from hetero_boost import PeerError, TooFewMatches
-from hetero_pipelines import HeteroBoostClassifier, load
+from hetero_boost import Guest, InvalidArgument, Params, PeerError, TooFewMatches
+from hetero_pipelines import HeteroBoostClassifier, Updater, load
 from hetero_pipelines.report.page import render
 from hetero_pipelines.storage.checksums import checksum_path
 
@@ -188,6 +188,11 @@ def test_under_a_hosts_default_limits_an_update_is_judged_against_its_parent(ser
     refused = cli(*update, "--data", "later.csv", code=4)
     assert "give other --validation rows" in refused["message"]
     assert "40 rows are waiting" in refused["log"]
+
+
+def test_an_update_refuses_a_holdout_on_which_it_could_not_be_judged(stored):
+    with pytest.raises(InvalidArgument, match=r"^holdout: .*give `validation` rows"):
+        Updater(Guest(), "model", Params(holdout=0.3))
 
 
 def test_training_ends_with_the_held_out_figures_and_the_partners_gain(service):

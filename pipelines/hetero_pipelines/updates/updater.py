@@ -174,6 +174,8 @@ class Updater:
         self._rounds = remembered.get("rounds")
         self._params = Params(**(switched_off | given))
         self._switched_off = switched_off.keys() - given.keys()
+        if self._params.holdout:  # refuse before any row is stored
+            self._params_for(self._store.load())
 
     @public_errors()
     def add(self, X: pd.DataFrame, y: ArrayLike, weight: ArrayLike | None = None) -> list[Summary]:
@@ -377,7 +379,12 @@ class Updater:
         return self._store_version(batch, table, parent, trained, parent_scores)
 
     def _params_for(self, parent: Model) -> Params:
-        """Return an update's settings. The default for `rounds` depends on the protocol."""
+        """Return the settings of an update of this version, or refuse them."""
+        if parent.is_sealed and self._params.holdout:
+            raise InvalidArgument(
+                "holdout: an update of a sealed model cannot be judged by it, because the job "
+                "opens no score of its parent; give `validation` rows instead"
+            )
         rounds = self._rounds or (SEALED_ROUNDS if parent.is_sealed else ROUNDS)
         return Params(**self._params.model_dump(exclude_unset=True) | {"rounds": rounds})
 
