@@ -36,6 +36,8 @@ def finish_version(
     policy: Policy, trained: Share, rounds: int, store: CommittedRoundStore, model_id: str
 ) -> Share:
     """Return a share's first rounds as a finished version, and put them on record, or refuse."""
+    if rounds == 0:
+        raise Refusal("a sealed version needs at least one round")
     _require_whole_parent(trained, rounds)
     share = trained.first_rounds(rounds)
     ends = tuple(sorted({*share.version_ends, rounds}))
@@ -45,7 +47,7 @@ def finish_version(
     with _finishing:
         parent = share.first_rounds(_end(share))  # it counts even if the record is lost
         committed = store.committed_rounds(model_id).with_version(parent)
-        if rounds > 0 and share.sealed_rounds[-1].id in committed.last_rounds:
+        if share.sealed_rounds[-1].id in committed.last_rounds:
             return finished  # it is an earlier version over again, as after a break
         used = set(committed.rounds)
         new_rounds = [round for round in share.sealed_rounds if round.id not in used]

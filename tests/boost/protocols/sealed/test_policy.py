@@ -147,6 +147,13 @@ def test_a_guest_that_stops_short_gets_no_version(trained, strict, monkeypatch, 
         federation.fit(ours, y, sealed(), warm_start=parent)
 
 
+def test_no_version_is_empty_even_with_no_min_rounds(monkeypatch):
+    ours, federation = one_host(X)
+    stop_at(monkeypatch, trained=0, keep=0)
+    with pytest.raises(PeerError, match="at least one round"):
+        federation.fit(ours, y, sealed())
+
+
 def test_two_versions_cannot_fork_from_one_checkpoint_even_if_one_is_deleted(
     strict, monkeypatch, tmp_path
 ):
