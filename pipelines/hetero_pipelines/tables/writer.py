@@ -22,8 +22,8 @@ _FORMULA = re.compile(
     re.VERBOSE,
 )
 
-# The ids that keep their type in a Parquet file, as pandas infers it. Bytes and UUIDs become text.
 _FLAG_COLUMNS = ("matched", "withheld")
+# The ids that keep their type in a Parquet file, as pandas infers it. Bytes and UUIDs become text.
 _KEPT_TYPES = ("date", "datetime", "datetime64", "time", "timedelta64", "period", "decimal")
 
 
