@@ -25,6 +25,7 @@ MAX_COLUMNS = 20_000
 MAX_CLASSES = 256
 MAX_PUBLISHED = 200  # characters in a name or a reason text
 SECURE_KEY_BITS = 2048
+MAX_KEY_BITS = 4096
 
 ObjectiveName = Literal["binary", "multiclass", "squared", "huber", "poisson", "tweedie"]
 MetricName = Literal["logloss", "auc", "ks", "accuracy", "rmse", "mae", "deviance"]
@@ -250,7 +251,7 @@ class Params(ColumnRules):
     key_bits: int = Field(
         SECURE_KEY_BITS,
         ge=512,
-        le=4096,
+        le=MAX_KEY_BITS,
         multiple_of=256,
         description="The length of the Paillier key that encrypts the gradients. The other "
         "protocols have no such key.",

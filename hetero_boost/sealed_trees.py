@@ -73,9 +73,14 @@ class SealedRound(Record):
     trees: Annotated[list[SealedTree], Field(min_length=1)]
 
 
+def trees_in(rounds: Iterable[SealedRound]) -> list[SealedTree]:
+    """Return the trees of some rounds: round by round, and in a round class by class."""
+    return [tree for round in rounds for tree in round.trees]
+
+
 def count_splits(rounds: Iterable[SealedRound], mark: str) -> int:
     """Return how many splits one party owns in some rounds."""
-    return sum(tree.nodes.count(mark) for round in rounds for tree in round.trees)
+    return sum(tree.nodes.count(mark) for tree in trees_in(rounds))
 
 
 def rounds_digest(rounds: Iterable[SealedRound]) -> bytes:

@@ -179,7 +179,9 @@ def _with_opened_validation(last: Checkpoint, opened: ScoredRows) -> Checkpoint:
     earlier = last.metrics_at(rounds)
     # The loss that training has stopped by keeps its value and its place, or the rule for stopping
     # could now name other rounds than those that the host has committed.
-    validation = earlier.validation | opened.targets.metrics(opened.scores) | earlier.validation
+    validation = dict(earlier.validation)
+    for name, value in opened.targets.metrics(opened.scores).items():
+        validation.setdefault(name, value)
     changes = {"validation": validation, "bands": bands(opened.scores)}
     return last.with_metrics_at(rounds, earlier.model_copy(update=changes))
 

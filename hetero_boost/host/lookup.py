@@ -19,7 +19,7 @@ from hetero_boost.arrays import Bits, Rows
 from hetero_boost.data.ids import Ids
 from hetero_boost.data.table import Table
 from hetero_boost.errors import DataError, Refusal
-from hetero_boost.host.share_proof import other_splits
+from hetero_boost.host.share_proof import other_protocol, other_splits
 from hetero_boost.host.snapshot import Snapshot
 from hetero_boost.records import RANDOM_ID
 from hetero_boost.share import HostShare, Share
@@ -122,7 +122,7 @@ class LookupResponder:
     def find(self, ids: Sequence[bytes]) -> FoundIds:
         """Find these encoded ids, for a session to score."""
         if self._share.sealed is None:
-            raise Refusal("a model is sealed from its first round to its last, or not at all")
+            raise other_protocol()
         known, row_of_id = self.snapshot.ids.find(list(ids))
         rows = row_of_id[known]
         return FoundIds(

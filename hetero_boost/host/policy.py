@@ -12,6 +12,7 @@ from hetero_boost.errors import Refusal
 from hetero_boost.params import (
     MAX_BINS,
     MAX_DEPTH,
+    MAX_KEY_BITS,
     MAX_NOISE,
     MAX_ROUNDS,
     MAX_ROWS,
@@ -45,7 +46,9 @@ class Policy(Settings):
         description="The protocols that it may train with. Either of paillier and lattice allows "
         "it to score with models of both. With sealed alone, it is never shown a sum or a side.",
     )
-    min_key_bits: int = Field(SECURE_KEY_BITS, ge=512, le=4096, description="The shortest key.")
+    min_key_bits: int = Field(
+        SECURE_KEY_BITS, ge=512, le=MAX_KEY_BITS, description="The shortest key."
+    )
     min_rows: int = Field(100, ge=1, description="The fewest matched rows to train on.")
     max_ids: int = Field(10_000_000, ge=1, le=MAX_ROWS, description="The most ids in one table.")
     max_bins: int = Field(MAX_BINS, ge=2, le=MAX_BINS, description="The most bins.")

@@ -35,6 +35,11 @@ def other_splits() -> Refusal:
     )
 
 
+def other_protocol() -> Refusal:
+    """Return the refusal to use a sealed share under another protocol, or the other way round."""
+    return Refusal("a model is sealed from its first round to its last, or not at all")
+
+
 def share_to_predict_with(shares: Shares, request: PredictRequest) -> HostShare:
     """Return the finished share that fits the guest's model, or refuse."""
     stored = shares.load(request.model_id, request.version_id)
@@ -100,7 +105,7 @@ def _require_its_protocol(stored: HostShare, request: TableRequest) -> None:
     """Refuse to use a sealed share under another protocol, which would show its sides."""
     is_sealed = stored.share.sealed is not None
     if is_sealed != (request.protocol.name == SEALED):
-        raise Refusal("a model is sealed from its first round to its last, or not at all")
+        raise other_protocol()
     if is_sealed and request.share_proof is None:
         raise other_splits()
 

@@ -146,7 +146,7 @@ class TrainingGoal:
 
 
 @dataclass(frozen=True)
-class ScoredRows:
+class ScoredBatch:
     """The scores of some consecutive rows of an online request."""
 
     prediction: Prediction
@@ -159,7 +159,7 @@ class RowScorer(Protocol):
     def prepare_hosts(self) -> None:
         """Look up no ids, which makes the hosts load their shares, or refuse."""
 
-    def score(self, ids: Sequence[bytes], cells: Cells, *, explain: bool) -> list[ScoredRows]:
+    def score(self, ids: Sequence[bytes], cells: Cells, *, explain: bool) -> list[ScoredBatch]:
         """Score rows by their encoded ids and the guest's cells, [column, row], in order."""
 
 

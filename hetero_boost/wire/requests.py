@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import ClassVar
 
+from hetero_boost.params import MAX_KEY_BITS
 from hetero_boost.protocols import DEFAULT_PROTOCOL, predict_alike
 from hetero_boost.records import RANDOM_ID
 from hetero_boost.wire import variables
@@ -26,6 +27,11 @@ class Task(StrEnum):
     PRUNE = "prune"
     RELEASE = "release"
     LOOKUP = "lookup"  # a single call, and not a job
+
+
+# What a protocol with no key gives as its key's length. No policy refuses it. So a host that is too
+# old to know the protocol consents as if to Paillier, and is then known to be too old.
+NO_KEY_BITS = MAX_KEY_BITS
 
 
 @dataclass(frozen=True)

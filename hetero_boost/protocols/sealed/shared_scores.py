@@ -6,7 +6,7 @@ from hetero_boost.arrays import Bits, Rows
 from hetero_boost.data.table import Table
 from hetero_boost.protocols.sealed.link import ChannelLink
 from hetero_boost.protocols.sealed.walk import SealedForest
-from hetero_boost.sealed_trees import count_splits, owner_mark
+from hetero_boost.sealed_trees import count_splits, owner_mark, trees_in
 from hetero_boost.share import Share
 from hetero_boost.tree.split_table import LocalRouter
 from hetero_crypto.numbers import Malformed
@@ -58,7 +58,7 @@ class SharedScores:
         """Add the further rounds of our half of a model, until the scores include so many."""
         new_rounds = share.sealed_rounds[self.rounds : rounds]
         if new_rounds and self.row_count:
-            trees = [tree for round in new_rounds for tree in round.trees]
+            trees = trees_in(new_rounds)
             forest = SealedForest(trees, self.shares.shape[1], is_guest=self.link.is_first)
             splits = self._walked_splits + np.arange(forest.own_splits)
             # Every row meets every split, so its side changes no work. The time does depend on

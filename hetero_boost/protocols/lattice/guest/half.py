@@ -18,15 +18,13 @@ from hetero_boost.protocols.secureboost.guest.host_columns import SumSource, rec
 from hetero_boost.tree.binning import ColumnShape
 from hetero_boost.wire import variables
 from hetero_boost.wire.messages_pb2 import LatticeSetup
-from hetero_boost.wire.requests import ProtocolChoice
+from hetero_boost.wire.requests import NO_KEY_BITS, ProtocolChoice
 from hetero_boost.workers.interface import Workers
 from hetero_crypto.lattice import arithmetic
 from hetero_crypto.lattice.encryptor import draw_matrix_seed
 from hetero_transfer.channel import Channel
 
 logger = logging.getLogger(__name__)
-
-_LONGEST_KEY_BITS = 4096
 
 
 class LatticeGuest(SecureBoostGuest):
@@ -43,12 +41,7 @@ class LatticeGuest(SecureBoostGuest):
             )
 
     def training_choice(self, params: Params) -> ProtocolChoice:
-        """Name a key length too, which no policy refuses and a host that knows us ignores.
-
-        A host that is too old then consents as if to Paillier, and so is known to be too old.
-        Without one, it would complain of the key.
-        """
-        return ProtocolChoice(params.protocol, params.hide_partitions, _LONGEST_KEY_BITS)
+        return ProtocolChoice(params.protocol, params.hide_partitions, NO_KEY_BITS)
 
     def job_facts(self, params: Params, hosts: JoinedHosts) -> dict[str, Any]:
         """Return the back end for the summary, or None with no host. There is no key."""

@@ -4,6 +4,7 @@ A slot is the run of bits that holds one signed integer in a plaintext.
 """
 
 from hetero_boost.host.policy import Policy, require_range
+from hetero_boost.params import MAX_KEY_BITS
 from hetero_boost.protocols.host_half import JoinedGuest
 from hetero_boost.protocols.paillier.host.encrypted_histograms import EncryptedHistograms
 from hetero_boost.protocols.paillier.host.sums import HiddenSumServer, NodeSumServer
@@ -19,8 +20,6 @@ from hetero_boost.wire.requests import TableRequest, TrainRequest
 from hetero_crypto import slots
 from hetero_crypto.paillier import PublicKey
 
-_MAX_KEY_BITS = 4096
-
 
 class PaillierHost(SecureBoostHost):
     """A host's half of the Paillier protocol."""
@@ -29,7 +28,7 @@ class PaillierHost(SecureBoostHost):
         """Refuse what SecureBoost refuses, and a training key that is too short or too long."""
         super().check_request(policy, request)
         if isinstance(request, TrainRequest):
-            require_range("key bits", request.protocol.key_bits, policy.min_key_bits, _MAX_KEY_BITS)
+            require_range("key bits", request.protocol.key_bits, policy.min_key_bits, MAX_KEY_BITS)
 
     def sum_server(
         self, guest: JoinedGuest, request: TrainRequest, binned: BinnedTable

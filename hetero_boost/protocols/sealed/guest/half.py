@@ -19,12 +19,9 @@ from hetero_boost.protocols.sealed.guest.margins import choose_unit
 from hetero_boost.protocols.sealed.guest.online import SealedRowScorer
 from hetero_boost.protocols.sealed.guest.scorer import SealedScorer
 from hetero_boost.wire.messages_pb2 import Consent
-from hetero_boost.wire.requests import ProtocolChoice
+from hetero_boost.wire.requests import NO_KEY_BITS, ProtocolChoice
 from hetero_transfer.channel import Channel
 
-# No policy refuses a key of this length, so a host that is too old to know the protocol consents as
-# if to Paillier, and is then known to be too old.
-_LONGEST_KEY_BITS = 4096
 # The metric that rises and falls with each objective's loss. Huber's loss has none.
 _METRIC_OF_LOSS = {
     "binary": "logloss",
@@ -89,7 +86,7 @@ class SealedGuest:
     def training_choice(self, params: Params) -> ProtocolChoice:
         return ProtocolChoice(
             params.protocol,
-            key_bits=_LONGEST_KEY_BITS,
+            key_bits=NO_KEY_BITS,
             guest_rounds=params.guest_rounds,
             needs_loss=bool(params.early_stopping_rounds or params.tol),
         )

@@ -15,12 +15,12 @@ from hetero_boost.guest.share_proof import share_proofs
 from hetero_boost.model import Model
 from hetero_boost.model.scores import Prediction
 from hetero_boost.protocols import SEALED
-from hetero_boost.protocols.guest_half import ScoredRows
+from hetero_boost.protocols.guest_half import ScoredBatch
 from hetero_boost.protocols.sealed import opening
 from hetero_boost.protocols.sealed.guest.margins import raw_scores_of
 from hetero_boost.protocols.sealed.link import session_transfers
 from hetero_boost.protocols.sealed.walk import SealedForest
-from hetero_boost.sealed_trees import GUEST_SPLIT, HOST_SPLIT, count_splits
+from hetero_boost.sealed_trees import GUEST_SPLIT, HOST_SPLIT, count_splits, trees_in
 from hetero_boost.tree.split_table import Cells, SplitTable
 from hetero_crypto.secret_sharing.transfers import Transfers
 
@@ -41,8 +41,7 @@ class SealedRowScorer:
         self._sessions = hosts[self._host.name].sessions(_SESSIONS)
         self._proof = share_proofs(model)[self._host.name]
         rounds = model.share.sealed_rounds
-        trees = [tree for round in rounds for tree in round.trees]
-        self._forest = SealedForest(trees, model.booster_dim, is_guest=True)
+        self._forest = SealedForest(trees_in(rounds), model.booster_dim, is_guest=True)
         self._splits = SplitTable(model.share.columns, model.share.splits)
         split_count = count_splits(rounds, GUEST_SPLIT) + count_splits(rounds, HOST_SPLIT)
         self._bytes_per_row = _BYTES_PER_SPLIT * split_count
@@ -51,11 +50,11 @@ class SealedRowScorer:
         no_cells = np.empty((len(self._model.share.columns), 0), np.float32)
         self.score([], no_cells, explain=False)
 
-    def score(self, ids: Sequence[bytes], cells: Cells, *, explain: bool) -> list[ScoredRows]:
+    def score(self, ids: Sequence[bytes], cells: Cells, *, explain: bool) -> list[ScoredBatch]:
         assert not explain  # `check_prediction` has refused it
         question = question_for(self._model, self._host, self._proof, ids)
         size = len(ids) * self._bytes_per_row
-        return [ScoredRows(self._sessions.look_up(question, size, partial(self._walk, cells)))]
+        return [ScoredBatch(self._sessions.look_up(question, size, partial(self._walk, cells)))]
 
     def _walk(self, cells: Cells, session: LookupSession[Transfers], known: Bits) -> Prediction:
         """Score the rows that the host knows. Those that its policy withholds get NaN."""

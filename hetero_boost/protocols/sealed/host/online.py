@@ -6,6 +6,7 @@ from hetero_boost.arrays import Bits
 from hetero_boost.protocols.sealed import opening
 from hetero_boost.protocols.sealed.link import session_transfers
 from hetero_boost.protocols.sealed.walk import OwnSides, SealedForest
+from hetero_boost.sealed_trees import trees_in
 from hetero_boost.share import Share
 from hetero_transfer.channel import Channel
 
@@ -15,7 +16,8 @@ class SealedLookupServer:
 
     def __init__(self, channel: Channel) -> None:
         self._transfers = session_transfers(channel)
-        self._latest: tuple[Share, SealedForest] | None = None
+        self._share: Share | None = None  # of the last look-up
+        self._forest: SealedForest | None = None
 
     def score(self, share: Share, row_count: int, sides: OwnSides) -> Callable[[Bits], None]:
         shares = self._forest_of(share).score(self._transfers, row_count, sides)
@@ -27,9 +29,9 @@ class SealedLookupServer:
 
     def _forest_of(self, share: Share) -> SealedForest:
         """Lay a share's trees out, unless the last look-up has. That takes as long as a walk."""
-        if self._latest is None or self._latest[0] is not share:
+        if self._forest is None or self._share is not share:
             rounds = share.sealed_rounds
-            trees = [tree for round in rounds for tree in round.trees]
-            forest = SealedForest(trees, len(rounds[0].trees), is_guest=False)
-            self._latest = (share, forest)
-        return self._latest[1]
+            booster_dim = len(rounds[0].trees)
+            self._forest = SealedForest(trees_in(rounds), booster_dim, is_guest=False)
+            self._share = share
+        return self._forest

@@ -13,7 +13,7 @@ from hetero_boost.guest.lookup import Answer, LookupHost, question_for, read_ans
 from hetero_boost.guest.share_proof import share_proofs
 from hetero_boost.model import HostRecord, Model
 from hetero_boost.model.scores import ScorePipeline, WalkedRows
-from hetero_boost.protocols.guest_half import ScoredRows
+from hetero_boost.protocols.guest_half import ScoredBatch
 from hetero_boost.tree.flat import GUEST_PARTY
 from hetero_boost.tree.predictor import AnsweredRouter, add_batch_scores
 from hetero_boost.tree.split_table import Cells
@@ -47,7 +47,7 @@ class PlainRowScorer:
     def prepare_hosts(self) -> None:
         self._look_up([])
 
-    def score(self, ids: Sequence[bytes], cells: Cells, *, explain: bool) -> list[ScoredRows]:
+    def score(self, ids: Sequence[bytes], cells: Cells, *, explain: bool) -> list[ScoredBatch]:
         # A batch of the forest is also small enough for one answer of a host.
         batches = self._pipeline.forest.batches(len(ids))
         return [self._score_batch(ids[batch], cells[:, batch], explain) for batch in batches]
@@ -73,7 +73,7 @@ class PlainRowScorer:
         data = self._hosts[host.name](question)
         return read_answer(host.name, data, len(ids), self._splits_needed[host.name])
 
-    def _score_batch(self, ids: Sequence[bytes], cells: Cells, explain: bool) -> ScoredRows:
+    def _score_batch(self, ids: Sequence[bytes], cells: Cells, explain: bool) -> ScoredBatch:
         """Look one batch of rows up, walk the trees, and return the rows' scores."""
         try:
             answers = self._look_up(ids, explain=explain)
@@ -90,7 +90,7 @@ class PlainRowScorer:
             average=self._average or host_is_down,
             explain=explain,
         )
-        return ScoredRows(prediction, is_fallback=host_is_down)
+        return ScoredBatch(prediction, is_fallback=host_is_down)
 
     def _walk(self, cells: Cells, answers: Mapping[str, Answer], keep_leaves: bool) -> WalkedRows:
         """Walk the trees by the hosts' answers, and keep the rows that every host knows."""
