@@ -4,6 +4,7 @@ With hidden partitions, a host is not told which rows are in which node. A row's
 goes left or right at a split.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import Field
@@ -103,19 +104,19 @@ class Policy(Settings):
         """Refuse a protocol that is not itself among those allowed."""
         _require_known(protocol)
         if protocol.name not in self.protocols:
-            raise _not_allowed(protocol)
+            raise _not_allowed(protocol, self.protocols)
 
     def require_sides(self) -> None:
         """Refuse a look-up that shows sides, unless a protocol that shows them is allowed."""
         if not any(predict_alike(DEFAULT_PROTOCOL, allowed) for allowed in self.protocols):
-            raise _not_allowed(ProtocolChoice(DEFAULT_PROTOCOL))
+            raise _not_allowed(ProtocolChoice(DEFAULT_PROTOCOL), self.protocols)
 
     def check(self, request: TableRequest) -> None:
         """Refuse a request whose task, protocol or trees are not allowed."""
         self.require(request.task)
         _require_known(request.protocol)
         if not any(is_served_by(request, allowed) for allowed in self.protocols):
-            raise _not_allowed(request.protocol)
+            raise _not_allowed(request.protocol, self.protocols)
         if isinstance(request, TrainRequest):
             require_range("bins", request.bins, 2, self.max_bins)
             require_range("levels of depth", request.depth, 1, self.max_depth)
@@ -127,10 +128,11 @@ def _require_known(protocol: ProtocolChoice) -> None:
         raise Refusal(f"it does not know the protocol {protocol.shown_name!r}; it needs an upgrade")
 
 
-def _not_allowed(protocol: ProtocolChoice) -> Refusal:
+def _not_allowed(protocol: ProtocolChoice, allowed: Sequence[str]) -> Refusal:
+    others = " and ".join(map(repr, allowed)) or "none"
     return Refusal(
-        f"its policy does not allow this guest the protocol {protocol.shown_name!r}; its operator "
-        "can add that to the policy's `protocols`"
+        f"its policy does not allow this guest the protocol {protocol.shown_name!r}; it allows "
+        f"{others}, and its operator can add to the policy's `protocols`"
     )
 
 

@@ -70,7 +70,7 @@ def test_with_sealed_alone_no_job_look_up_or_older_model_gets_a_sum_or_a_side(se
             lambda: Guest(hosts, cache=cache).predict(older, OURS),
             lambda: look_up(hosts, older),
         ]:
-            with pytest.raises(PeerError, match="does not allow this guest the protocol"):
+            with pytest.raises(PeerError, match=r"does not allow this guest .* allows 'sealed',"):
                 attempt()
         renamed = older.params.model_copy(update={"protocol": "sealed"})
         with pytest.raises(PeerError, match="sealed from its first round to its last"):
