@@ -138,6 +138,12 @@ def test_versions_are_listed_rolled_back_promoted_and_pruned_at_both_parties(sto
     assert cli("verify", "--model", "model")["problems"] == []
 
 
+def test_drift_is_given_with_the_number_of_rows_that_it_is_measured_against(stored):
+    job = ["--data", "guest.csv", "--host", "telco=host.csv", "--model", "model"]
+    rows = load("model", 1).summary["assessment"]["rows"]
+    assert f"scores of {rows} held-out rows" in cli("evaluate", *job, "--model-version", 1)["log"]
+
+
 def test_the_report_says_what_was_opened_and_no_more(stored):
     validated = render(load("model", 1))
     rows = load("model", 1).summary["assessment"]["rows"]
@@ -186,6 +192,7 @@ def test_under_a_hosts_default_limits_an_update_is_judged_against_its_parent(ser
     # The held-out ids have now been scored twice, so no further version can be judged.
     shutil.rmtree("model/updates/scores")
     refused = cli(*update, "--data", "later.csv", code=4)
+    assert "withheld validation scores" in refused["message"]
     assert "give other --validation rows" in refused["message"]
     assert "40 rows are waiting" in refused["log"]
 

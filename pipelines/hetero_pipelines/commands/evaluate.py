@@ -38,6 +38,9 @@ def run(arguments: EvaluateArguments) -> dict[str, Any]:
         say(f"The figures leave out {summary['withheld_rows']:,} rows whose scores were withheld.")
     if summary["psi"] is not None:
         say(f"Drift of the scores since training (PSI): {summary['psi']:.3f}")
+        if model.is_sealed and (assessment := model.summary.get("assessment")):
+            rows = assessment["rows"]
+            say(f"  against the scores of {rows:,} held-out rows; few rows inflate it by chance")
     elif not model.bands:
         say("Drift is not measured: no validation row was scored when this version was trained.")
     return summary

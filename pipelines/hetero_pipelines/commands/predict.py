@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from hetero_boost.errors import InvalidArgument
+from hetero_boost.errors import DataError, InvalidArgument
 from hetero_boost.wire.requests import Task
 from hetero_pipelines.cli.arguments import PredictArguments
 from hetero_pipelines.cli.console import say
@@ -43,10 +43,16 @@ def run(arguments: PredictArguments) -> dict[str, Any]:
             cache=arguments.version.cache,
         ) as guest:
             scores = guest.predict(model, X, **arguments.scoring.model_dump())
+        summary = {str(key): value for key, value in scores.attrs.items()}
+        withheld = summary.get("withheld_rows", 0)
+        if withheld and withheld == summary["rows"]:
+            # A file at `out` may hold scores that cannot be had again.
+            raise DataError(f"the host withheld every score, so nothing is written to {out}")
         scores.index = written_ids
         write_scores(scores, out)
 
-    summary = {str(key): value for key, value in scores.attrs.items()}
     say(f"Wrote {len(scores):,} rows to {out}, by version {model.version}.")
     describe_unmatched(summary, arguments.scoring)
+    if withheld:
+        say(f"{withheld:,} rows are marked as withheld, and have no score.")
     return summary

@@ -229,7 +229,7 @@ def _describe_sealed(model: Model) -> None:
     theirs = sum(entry.splits for entry in entries) - own
     say(f"  splits: {own:,} on the guest's columns and {theirs:,} on host {model.hosts[0].name}'s")
     if not model.summary.get("assessment"):
-        say("  no metrics: training scores stay sealed, and no row of a --holdout was scored")
+        say("  no metrics: only --holdout or --validation rows are measured, and none was scored")
 
 
 def _describe_labels(profile: Mapping[str, Any]) -> str:

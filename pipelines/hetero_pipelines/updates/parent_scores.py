@@ -36,19 +36,21 @@ class ParentScores:
         columns = [f"raw_score{suffix}" for suffix in parent.suffixes]
         self._scores = frame[columns].to_numpy(np.float64)[self._rows]
         if np.isnan(self._scores).any():
-            raise self._not_the_same_rows()
+            raise PeerError(
+                self._host,
+                f"withheld validation scores of version {parent.version}, so no update can be "
+                "compared with it; give other `validation` rows",
+            )
 
     def metrics_beside(self, trained: Model) -> Metrics:
         """Return the parent's metrics, with the rows and class weights that `trained` was given."""
         assert trained.training is not None  # its job has ended
         assessment = trained.training.assessment
         if assessment is None or assessment["rows"] != len(self._rows):
-            raise self._not_the_same_rows()
+            raise PeerError(
+                self._host,
+                "did not score the same validation rows for both versions, so they cannot be "
+                "compared. Some ids may be past its max_scorings_per_id; give other `validation` "
+                "rows",
+            )
         return Targets(LabelCoding.of(trained), self._labelled, self._rows).metrics(self._scores)
-
-    def _not_the_same_rows(self) -> PeerError:
-        return PeerError(
-            self._host,
-            "did not score the same validation rows for both versions, so they cannot be compared. "
-            "Some ids may be past its max_scorings_per_id; give other `validation` rows",
-        )

@@ -126,6 +126,13 @@ def test_an_id_is_capped_across_jobs_datasets_and_restarts_and_rounds_cost_nothi
     assert set(written.matched) == {"true"}
     until(lambda: len(telco.audit()) == 4)
     assert (telco.audit()[-1]["scorings"], telco.audit()[-1]["withheld_rows"]) == (130, 10)
+    assert "10 rows are marked as withheld" in done["log"]
+
+    # Every id is now at its cap, and the scores that were written are the last to be had.
+    scores = Path("out.csv").read_bytes()
+    again = ["predict", "--data", "new.csv", "--model", "model", "--out", "out.csv", *host]
+    assert "withheld every score" in cli(*again, code=3)["message"]
+    assert Path("out.csv").read_bytes() == scores
 
 
 def test_the_command_line_resumes_after_an_abort_and_after_the_hosts_commit(serve):
