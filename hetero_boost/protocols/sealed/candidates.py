@@ -4,24 +4,35 @@ Every column has as many candidates as it may have bins, so the count shows noth
 Spare places are padding, which sends no row left and so can never win. A column's candidates are:
 
 1. All values left, and missing ones right.
-2. For numbers, each cut between two bins. For categories, each one against the rest.
+2. For numbers, each cut between two bins. For categories, each one against the rest. The guest has
+   the labels, and so first offers the cuts of its categories in order of their mean label.
 3. As far as there is room, the same with missing values on their other side.
 
 The *usual* side for missing values is the one with more of the column's rows, or for categories the
-rest. The other side may be taken only at a node whose missing values could be a child on their own.
-So a node that saw no missing value sends them the usual way, and not by the luck of a tie.
+rest. In an order by label, they take their place like a category. The other side may be taken only
+at a node whose missing values could be a child on their own. So a node that saw no missing value
+sends them the usual way, and not by the luck of a tie.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hetero_boost.arrays import Bits, Integers, Rows
+from hetero_boost.arrays import Bits, Floats, Integers, Rows
 from hetero_boost.share import Split
 from hetero_boost.tree.binning import FIRST_VALUE_BIN, MISSING_BIN, BinnedTable
 
 # With this fraction of its cells missing, a column gives up some cuts to try both sides for them.
 _MANY_MISSING = 0.01
+
+
+@dataclass(frozen=True)
+class OrderedLabels:
+    """The guest's labels, where they are amounts or two classes. Each array is [row]."""
+
+    y: Floats
+    weight: Floats
 
 
 @dataclass(frozen=True)
@@ -62,7 +73,9 @@ class Candidates:
         return self.binned.split(round, column, self.left[column, place, :bins])
 
 
-def make_candidates(binned: BinnedTable, per_column: int) -> Candidates:
+def make_candidates(
+    binned: BinnedTable, per_column: int, labels: OrderedLabels | None = None
+) -> Candidates:
     """List the candidates of a table whose columns have at most `per_column` bins for values."""
     columns = len(binned.shapes)
     bin_count = FIRST_VALUE_BIN + per_column
@@ -73,6 +86,8 @@ def make_candidates(binned: BinnedTable, per_column: int) -> Candidates:
     for column, shape in enumerate(binned.shapes):
         rows_in_bin = np.bincount(binned.bins[column], minlength=shape.bins)
         usual = _one_against_rest(shape.bins) if shape.categorical else _cuts(rows_in_bin)
+        if shape.categorical and labels is not None:
+            usual = _with_cuts_by_label(usual, binned.bins[column], labels)
         other = usual.copy() if shape.has_missing else usual[:0]
         other[:, MISSING_BIN] ^= True
         many_missing = rows_in_bin[MISSING_BIN] >= _MANY_MISSING * rows_in_bin.sum()
@@ -101,6 +116,24 @@ def _cuts(rows_in_bin: Integers) -> Bits:
 def _one_against_rest(bins: int) -> Bits:
     """Return [category, bin], with each category alone on the left."""
     return np.eye(bins, dtype=bool)[FIRST_VALUE_BIN:]
+
+
+def _with_cuts_by_label(alone: Bits, bin_of_row: NDArray[np.uint8], labels: OrderedLabels) -> Bits:
+    """Put the cuts of an order by mean label before the candidates of one category alone."""
+    bin_count = alone.shape[1]
+    weights = np.bincount(bin_of_row, labels.weight, bin_count)
+    totals = np.bincount(bin_of_row, labels.weight * labels.y, bin_count)
+    seen = np.flatnonzero(weights)
+    order = seen[np.argsort(totals[seen] / weights[seen], kind="stable")]
+    if len(order) < 4:  # every cut would set one against the rest
+        return alone
+
+    cuts = np.empty((len(order) - 1, bin_count), bool)
+    # A bin without weight has no mean, and goes to the heavier side.
+    cuts[:] = (2 * np.cumsum(weights[order])[:-1] > weights.sum())[:, None]
+    cuts[:, order] = np.tri(len(cuts), len(order), dtype=bool)
+    is_at_an_end = alone[:, order[0]] | alone[:, order[-1]]  # the first and last cuts have these
+    return np.concatenate([cuts, alone[~is_at_an_end]])
 
 
 def _spread_out(candidates: Bits, most: int) -> Bits:

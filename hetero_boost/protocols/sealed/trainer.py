@@ -12,14 +12,13 @@ from functools import partial
 import numpy as np
 
 from hetero_boost.protocols.sealed import curves, gradients, loss, softmax
-from hetero_boost.protocols.sealed.candidates import make_candidates
+from hetero_boost.protocols.sealed.candidates import Candidates
 from hetero_boost.protocols.sealed.grower import Grower, SampledColumns
 from hetero_boost.protocols.sealed.rules import Rules
 from hetero_boost.protocols.sealed.shared_scores import SharedScores
 from hetero_boost.protocols.sealed.walk import SealedForest
 from hetero_boost.sealed_trees import SealedRound
 from hetero_boost.share import Split
-from hetero_boost.tree.binning import BinnedTable
 from hetero_crypto.lattice.shared import SharedSums, Subsets
 from hetero_crypto.secret_sharing.dither import with_random_low_bits
 from hetero_crypto.secret_sharing.link import Link, Words
@@ -33,7 +32,6 @@ class Setup:
 
     objective: str
     depth: int
-    bins: int
     guest_rounds: int
     their_columns: int
 
@@ -66,16 +64,14 @@ class LossInputs:
 class Trainer:
     """One party's part in adding rounds to a sealed model."""
 
-    def __init__(
-        self, scores: SharedScores, setup: Setup, binned: BinnedTable, rules: Rules
-    ) -> None:
-        """Set up with the other party, on the scores and the cells of the training table."""
+    def __init__(self, scores: SharedScores, setup: Setup, own: Candidates, rules: Rules) -> None:
+        """Set up with the other party, on the training table's scores and our own candidates."""
         self._scores = scores
         self._setup = setup
         self._transfers = scores.transfers
-        self._own = make_candidates(binned, setup.bins)
+        self._own = own
         scores.shares = with_random_low_bits(scores.link, scores.shares)
-        subsets = Subsets(binned.bins, self._own.left)
+        subsets = Subsets(own.binned.bins, own.left)
         sums = SharedSums(self._transfers, subsets, setup.their_columns)
         self._grower = Grower(self._transfers, sums, self._own, rules, setup.depth)
 

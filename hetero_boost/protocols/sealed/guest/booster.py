@@ -12,6 +12,7 @@ from hetero_boost.evaluation.round_metrics import RoundMetrics
 from hetero_boost.model import Model
 from hetero_boost.protocols.guest_half import JoinedHosts, NewRound, TrainingGoal
 from hetero_boost.protocols.sealed import sizes
+from hetero_boost.protocols.sealed.candidates import OrderedLabels, make_candidates
 from hetero_boost.protocols.sealed.fixed_point import encode_scores
 from hetero_boost.protocols.sealed.grower import SampledColumns
 from hetero_boost.protocols.sealed.guest.gradient_curves import GradientCurves
@@ -62,12 +63,14 @@ class SealedBooster:
         setup = Setup(
             str(params.objective),
             params.depth,
-            params.bins,
             params.guest_rounds,
             self._terms.columns,
         )
         binned = training.cached_table.bin_columns(params.bins)
-        self._trainer = Trainer(training.shared, setup, binned, self._labels.rules)
+        has_order = params.objective != "multiclass"
+        ordered = OrderedLabels(targets.y, targets.weight) if has_order else None
+        own = make_candidates(binned, params.bins, ordered)
+        self._trainer = Trainer(training.shared, setup, own, self._labels.rules)
 
     def least_rounds(self, start_round: int) -> int:
         """Return the host's `min_rounds`, after any rounds of the guest's alone."""

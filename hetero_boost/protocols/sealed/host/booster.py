@@ -10,6 +10,7 @@ from hetero_boost.errors import Refusal, TooFewRows
 from hetero_boost.host.committed_rounds import CommittedRoundStore
 from hetero_boost.protocols.host_half import JoinedGuest
 from hetero_boost.protocols.sealed import sizes
+from hetero_boost.protocols.sealed.candidates import make_candidates
 from hetero_boost.protocols.sealed.curves import GRIDS
 from hetero_boost.protocols.sealed.grower import SampledColumns
 from hetero_boost.protocols.sealed.host.versions import finish_version
@@ -61,11 +62,11 @@ class SealedRoundServer:
         setup = Setup(
             self._theirs.objective,
             request.depth,
-            request.bins,
             request.protocol.guest_rounds,
             self._theirs.columns,
         )
-        self._trainer = Trainer(training, setup, bin_table(table, request.bins), Rules())
+        own = make_candidates(bin_table(table, request.bins), request.bins)
+        self._trainer = Trainer(training, setup, own, Rules())
 
     def serve_round(self, round: int) -> int:
         """Train a round with the guest. It shows no node's sums, and so costs nothing."""

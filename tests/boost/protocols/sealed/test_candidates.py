@@ -7,7 +7,7 @@ from joined_halves import goes_left
 
 from hetero_boost.data.table import read_columns
 from hetero_boost.params import MAX_BINS
-from hetero_boost.protocols.sealed.candidates import make_candidates
+from hetero_boost.protocols.sealed.candidates import OrderedLabels, make_candidates
 from hetero_boost.share import Column
 from hetero_boost.tree.binning import bin_table
 
@@ -36,9 +36,14 @@ def every_kind_of_column():
 X = every_kind_of_column()
 
 
-def candidates_with(bins):
+LABELS = OrderedLabels(
+    np.random.default_rng(1).random(ROWS), (X["many towns"] > "t2").to_numpy(float)
+)
+
+
+def candidates_with(bins, labels=None):
     columns = [Column(name=name, kind="category" if "towns" in name else "number") for name in X]
-    return make_candidates(bin_table(read_columns(X, columns), bins), bins)
+    return make_candidates(bin_table(read_columns(X, columns), bins), bins, labels)
 
 
 def offered(own, name):
@@ -50,8 +55,9 @@ def offered(own, name):
 
 
 @pytest.mark.parametrize("bins", [2, 3, 16, MAX_BINS])
-def test_every_column_has_as_many_candidates_and_each_rule_gives_its_sides(bins):
-    own = candidates_with(bins)
+@pytest.mark.parametrize("labels", [None, LABELS], ids=["host", "guest"])
+def test_every_column_has_as_many_candidates_and_each_rule_gives_its_sides(bins, labels):
+    own = candidates_with(bins, labels)
     assert own.left.shape[:2] == own.needs_missing.shape == (X.shape[1], bins)
     for column, name in enumerate(X):
         numbers = own.of_columns(np.array([column]))
@@ -85,6 +91,15 @@ def test_each_category_is_offered_alone_and_with_the_missing_values():
     groups = ["".join(sorted(set(cells[left]))) for left in sides]
     assert groups == ["ABC", "A", "B", "C", "?A", "?B", "?C"]
     assert needs_missing.tolist() == [False] * 4 + [True] * 3
+
+
+def test_the_guest_first_offers_its_categories_in_order_of_their_mean_label():
+    cells = X["towns missing"].fillna("?")
+    y = cells.map({"C": 1.0, "?": 2.0, "A": 3.0, "B": 4.0}).to_numpy()
+    own = candidates_with(16, OrderedLabels(y, np.ones(ROWS)))
+    sides, needs_missing = offered(own, "towns missing")
+    groups = ["".join(sorted(set(cells[left]))) for left in sides[~needs_missing]]
+    assert groups == ["ABC", "C", "?C", "?AC", "A"]
 
 
 @pytest.mark.parametrize("name", ["constant", "all missing"])

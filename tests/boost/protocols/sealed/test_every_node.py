@@ -47,7 +47,7 @@ class Spy:
         self._patch = patch
         self._after(grower.Grower, "grow", self._keep_tree)
         self._after(grower, "find_winners", self._keep_search)
-        self._after(trainer, "make_candidates", self._keep_candidates)
+        self._after(trainer.Trainer, "__init__", self._keep_candidates)
         self._after(SealedGuest, "scorer", self._keep_order)
         for module in (gradient_curves, squared_terms):
             self._after(module, "choose_scales", self._keep_scales)
@@ -70,8 +70,8 @@ class Spy:
     def _keep_search(self, winners, transfers, rules, field, totals, left_sums):
         self.searched[transfers.link.is_first] += list(np.column_stack([totals, left_sums]))
 
-    def _keep_candidates(self, candidates, binned, per_column):
-        self.candidates[len(binned.shapes) == 2] = candidates  # the guest has two columns
+    def _keep_candidates(self, nothing, party, scores, setup, candidates, rules):
+        self.candidates[scores.link.is_first] = candidates
 
     def _keep_order(self, scorer, half, hosts, model, table):
         self.order = table.rows
