@@ -47,7 +47,9 @@ def test_full_batches_become_versions_and_the_rest_waits(model):
     assert (updater.rows_waiting, updater.rows_needed) == (150, 50)
     with pytest.warns(UserWarning, match="50 rows had been added") as warned, logs("update stands"):
         updater.add(X[400:750], y[400:750])
-    assert [warning.filename for warning in warned] == [__file__]
+    # The garbage collector may add a ResourceWarning for what an earlier test has left.
+    ours = [warning for warning in warned if warning.category is not ResourceWarning]
+    assert [warning.filename for warning in ours] == [__file__]
     assert said == [(1, 2), 2, (2, 3), 3]
     for start in (300, 500):
         rows = slice(start, start + 200)
