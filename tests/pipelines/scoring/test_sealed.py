@@ -81,6 +81,14 @@ def deployed(tmp_path_factory):
     deployed.host.stop()
 
 
+@pytest.fixture
+def disposable(tmp_path):
+    """A deployment for one test to spoil. Tests run in any order, so the shared one must last."""
+    deployed = Deployment(tmp_path)
+    yield deployed
+    deployed.host.stop()
+
+
 def noting_client(link):
     """Return the scoring service's own client, which also notes the channel of each session."""
     client = HostClient("telco", link, seconds=60)
@@ -289,7 +297,8 @@ def test_what_needs_the_leaves_is_refused_by_name_before_any_call(deployed):
         assert not client.channels
 
 
-def test_the_service_follows_promotions_tables_restarts_and_deletions(deployed):
+def test_the_service_follows_promotions_tables_restarts_and_deletions(disposable):
+    deployed = disposable
     host = deployed.host
     with closing(ScoringService(*deployed.flags, "--lookup-seconds", 60)) as service:
         stranger = ROWS[1] | {"id": "stranger"}
