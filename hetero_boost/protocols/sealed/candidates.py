@@ -131,6 +131,7 @@ def _with_cuts_by_label(alone: Bits, bin_of_row: NDArray[np.uint8], labels: Orde
     cuts = np.empty((len(order) - 1, bin_count), bool)
     # A bin without weight has no mean, and goes to the heavier side.
     cuts[:] = (2 * np.cumsum(weights[order])[:-1] > weights.sum())[:, None]
+    # Cut i sends the first i + 1 bins of the order left.
     cuts[:, order] = np.tri(len(cuts), len(order), dtype=bool)
     is_at_an_end = alone[:, order[0]] | alone[:, order[-1]]  # the first and last cuts have these
     return np.concatenate([cuts, alone[~is_at_an_end]])
