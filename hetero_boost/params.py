@@ -259,6 +259,21 @@ class Params(ColumnRules):
     insecure_key: bool = Field(
         False, description=f"Allow a key under {SECURE_KEY_BITS} bits, for tests only."
     )
+    offset: str | None = Field(
+        None,
+        description="A column of the guest's that is added to the raw score, in training and in "
+        "all scoring. No tree splits on it. XGBoost: base_margin.",
+    )
+    match_by: Names = Field(
+        (),
+        description="Match hosts' rows by this id column alone, so that several of the guest's "
+        "rows can have the same row of a host's.",
+    )
+    validate_from: str | None = Field(
+        None,
+        description="COLUMN=VALUE: train on the rows before this date or month, and validate on "
+        "the rest. No tree splits on the column.",
+    )
 
     @model_validator(mode="after")
     def _key_is_long_enough(self) -> Self:

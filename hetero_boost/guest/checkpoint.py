@@ -7,13 +7,14 @@ raw score in training, against which drift is measured.
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Literal, Protocol, Self
+from typing import Protocol, Self
 
 from pydantic import model_validator
 
 from hetero_boost.evaluation.round_metrics import RoundMetrics
 from hetero_boost.guest.stopping import StopDecision, StoppingRule
 from hetero_boost.model import Model
+from hetero_boost.model.model import ModelFormat
 from hetero_boost.records import Count, ExtendedRecord, RandomId
 from hetero_boost.sealed_trees import SealedRound
 from hetero_boost.share import Split
@@ -53,7 +54,7 @@ class Checkpoint(ExtendedRecord):
 
     later_fields = ("least_rounds",)
 
-    format: Literal[1, 2] = 1  # as the model's
+    format: ModelFormat = 1  # as the model's
     job_id: RandomId
     model: Model
     start_round: Count

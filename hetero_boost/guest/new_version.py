@@ -15,10 +15,10 @@ from hetero_boost.evaluation.targets import LabelCoding, Targets, class_weights
 from hetero_boost.guest.plan import Plan
 from hetero_boost.metrics import bands
 from hetero_boost.model import Model
-from hetero_boost.model.model import record_hosts
+from hetero_boost.model.model import model_format, record_hosts
 from hetero_boost.model.summary import Provenance
 from hetero_boost.protocols.guest_half import GuestHalf, MatchedTable
-from hetero_boost.share import Share, stored_format
+from hetero_boost.share import Share
 
 
 def new_version(
@@ -50,7 +50,7 @@ def new_version(
         share = Share(columns=columns, splits=[], sealed=None if score_unit is None else [])
         start_bands = bands(np.array([start_scores]))
     return Model(
-        format=stored_format(share),
+        format=model_format(plan.params, share),
         model_id=plan.model_id,
         version_id=version_id,
         version=parent.version + 1 if parent else 1,

@@ -15,11 +15,17 @@ from hetero_boost.data.labels import Label
 from hetero_boost.metrics import Bands
 from hetero_boost.model.summary import Provenance, TrainingSummary, join_summary, split_summary
 from hetero_boost.params import Params
-from hetero_boost.protocols import DEFAULT_PROTOCOL, SEALED
+from hetero_boost.protocols import SEALED
 from hetero_boost.records import PARTY_NAME, Count, ExtendedRecord, RandomId, Record
 from hetero_boost.sealed_trees import GUEST_SPLIT, HOST_SPLIT, SealedRound, count_splits
 from hetero_boost.share import Share, Split, stored_format
 from hetero_boost.tree.flat import GUEST_PARTY, Tree
+
+ModelFormat = Literal[1, 2, 3]
+
+# Settings that the first format lacks. Each is stored only when it differs from its default.
+_SETTINGS_OF_FORMAT_3 = ("offset", "match_by", "validate_from")
+_LATER_SETTINGS = ("protocol", *_SETTINGS_OF_FORMAT_3)
 
 
 class HostRecord(Record):
@@ -72,9 +78,9 @@ class Model(ExtendedRecord):
     'age'
     """
 
-    later_fields = ("score_unit",)
+    later_fields = ("score_unit", "own")
 
-    format: Literal[1, 2] = 1  # 2 if it is sealed
+    format: ModelFormat = 1  # see `model_format`
     model_id: RandomId
     version_id: RandomId
     version: Count
@@ -97,6 +103,7 @@ class Model(ExtendedRecord):
     bands: list[Bands]  # for each raw score, its deciles; a sealed model may have none
     training: TrainingSummary | None = Field(exclude=True)  # None until the job has ended
     provenance: Provenance = Field(exclude=True)
+    own: "Model | None" = None  # of the guest's columns alone, for people whom a host lacks
 
     @property
     def rounds(self) -> int:
@@ -207,6 +214,11 @@ class Model(ExtendedRecord):
         """Return the model with the summary of the job that has just trained it."""
         return self.model_copy(update={"training": training})
 
+    def with_own(self, own: "Model | None") -> Self:
+        """Return the model with this model of the guest's columns alone."""
+        changes = {"own": own, "format": model_format(self.params, self.share, own)}
+        return self.model_copy(update=changes)
+
     def with_provenance(self, provenance: Provenance) -> Self:
         """Return the model with a record of what asked for it."""
         return self.model_copy(update={"provenance": provenance})
@@ -237,10 +249,9 @@ class Model(ExtendedRecord):
 
     @field_serializer("params")
     def _write_params(self, params: Params) -> dict[str, Any]:
-        """Store every setting, except that format 1 does not name the default protocol."""
-        if params.protocol == DEFAULT_PROTOCOL:
-            return params.model_dump(exclude={"protocol"})
-        return params.model_dump()
+        """Store every setting of format 1, and those of later formats that are in use."""
+        unused = {name for name in _LATER_SETTINGS if _is_default(params, name)}
+        return params.model_dump(exclude=unused)
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
         """Restore a pickled model, whose summary may be one dictionary."""
@@ -256,6 +267,8 @@ class Model(ExtendedRecord):
             raise ValueError("its objective, classes and trees disagree")
         if not self._is_sealed_throughout_or_not_at_all():
             raise ValueError("its protocol, format and rounds disagree")
+        if self.own is not None and (self.own.hosts or self.own.classes != self.classes):
+            raise ValueError("its model of the guest's columns has hosts, or other classes")
         for tree in self.trees:
             for party, column, split_id, _ in tree.splits():
                 if not self._has_split(party, column, split_id):
@@ -286,7 +299,7 @@ class Model(ExtendedRecord):
 
     def _is_sealed_throughout_or_not_at_all(self) -> bool:
         signs = {self.is_sealed, self.params.protocol == SEALED, self.score_unit is not None}
-        if len(signs) > 1 or self.format != stored_format(self.share):
+        if len(signs) > 1 or self.format != model_format(self.params, self.share, self.own):
             return False
         rounds = self.share.sealed
         return rounds is None or (
@@ -302,6 +315,18 @@ class Model(ExtendedRecord):
             return party <= len(self.hosts)
         splits = self.share.splits
         return split_id < len(splits) and splits[split_id].column == column
+
+
+def model_format(params: Params, share: Share, own: Model | None = None) -> ModelFormat:
+    """Return the format of a file that holds a model with these parts: the earliest that can."""
+    uses_format_3 = not all(_is_default(params, name) for name in _SETTINGS_OF_FORMAT_3)
+    if uses_format_3 or own is not None:
+        return 3
+    return stored_format(share)
+
+
+def _is_default(params: Params, name: str) -> bool:
+    return bool(getattr(params, name) == Params.model_fields[name].default)
 
 
 def record_hosts(

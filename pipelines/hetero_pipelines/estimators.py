@@ -47,6 +47,7 @@ _NOT_FOR_ESTIMATORS = {
     "metrics",
     "holdout",
     "holdout_by",
+    "validate_from",
     "early_stopping_rounds",
     "early_stopping_watch",
 }

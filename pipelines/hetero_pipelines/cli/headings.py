@@ -67,10 +67,10 @@ _HEADING_OF_GROUP: dict[type[Settings], Heading] = {
 
 # These settings stand under another heading than their group's, in every command that has them.
 _SETTINGS_UNDER = {
-    Heading.DATA: "id",
+    Heading.DATA: "id match_by offset",
     Heading.HOSTS: "host host_id min_matched",
     Heading.OBJECTIVE: "objective positive huber_delta tweedie_power class_weight",
-    Heading.VALIDATION: "validation validation_host metrics holdout holdout_by "
+    Heading.VALIDATION: "validation validation_host metrics holdout holdout_by validate_from "
     "early_stopping_rounds early_stopping_watch tol",
     Heading.PRIVACY: "guest_rounds protocol hide_partitions share_metrics key_bits insecure_key",
     Heading.COLUMNS: "categorical ignore monotone",
