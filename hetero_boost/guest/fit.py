@@ -93,8 +93,8 @@ def fit(session: Session, job: TrainingJob, resumed: Checkpoint | None) -> FitRe
     hosts = _open(session, job, resumed, version_id)
     with timer.phase("match"):
         matches = [
-            match_ids(hosts, number, table.ids, plan.params.min_matched)
-            for number, table in enumerate(plan.tables)
+            match_ids(hosts, number, people, plan.params.min_matched)
+            for number, people in enumerate(plan.people)
         ]
     session.tracker.rows = len(matches[variables.MAIN].rows)
 
@@ -221,7 +221,7 @@ def _open(
             job_id=session.tracker.job_id,
             dataset=link.dataset,
             validation_dataset=validation_dataset if plan.has_validation else None,
-            id_columns=link.id_columns_to_send(plan.id_columns),
+            id_columns=link.id_columns_to_send(plan.match_columns),
             model_id=plan.model_id,
             version_id=version_id,
             base_version_id=base_version_ids.get(name),

@@ -66,6 +66,7 @@ def match_ids(
 ) -> Matches:
     """Find the rows of one table that every host knows, and tell each host which those are.
 
+    `ids` are as `ids_to_match` gives them, so several rows may have the same one.
     Fail if they are under the fraction `min_matched` of the table or, without `allow_none`, none.
     """
     _check_part_counts(hosts, table_number, ids, must_match=min_matched > 0 or not allow_none)

@@ -15,9 +15,11 @@ from numpy.typing import ArrayLike
 
 from hetero_boost.data.columns import choose_columns
 from hetero_boost.data.holdout import customer_part, held_out
+from hetero_boost.data.ids import Ids
 from hetero_boost.data.labelled import LabelledTable, read_labelled
 from hetero_boost.data.labels import as_targets, choose_classes, infer_objective
 from hetero_boost.data.lazy_frame import Frame, require_frame
+from hetero_boost.data.people import columns_to_match, ids_to_match, match_parts
 from hetero_boost.doubts.review import TableReview
 from hetero_boost.doubts.totals import warn_of_named_totals
 from hetero_boost.doubts.weights import warn_of_small_weights
@@ -71,6 +73,17 @@ class Plan:
     def has_validation(self) -> bool:
         return len(self.tables) > 1
 
+    @property
+    def match_columns(self) -> list[str]:
+        """The id columns that are matched with the hosts' ids."""
+        return columns_to_match(self.id_columns, self.params.match_by)
+
+    @cached_property
+    def people(self) -> list[Ids]:
+        """For each table, the ids that are matched with the hosts'."""
+        match_by = self.params.match_by
+        return [ids_to_match(table.ids, self.id_columns, match_by) for table in self.tables]
+
     @cached_property
     def digest(self) -> str:
         """A hash of the tables, by which a resumed job knows that they have not changed."""
@@ -107,6 +120,9 @@ def make_plan(
             "early_stopping_rounds: needs a validation table or a holdout; 0 turns it off"
         )
 
+    id_columns = [str(name) for name in X.index.names if name is not None]
+    match_parts(id_columns, params.match_by)
+
     known_columns = parent.share.columns if parent else ()
     columns = choose_columns(X, params, known_columns, afresh=warm_start is None)
     splits = warm_start.share.splits if warm_start else []
@@ -136,7 +152,7 @@ def make_plan(
         keeps_trees=warm_start is not None,
         gradients=gradients,
         model_id=parent.model_id if parent else random_id(),
-        id_columns=[str(name) for name in X.index.names if name is not None],
+        id_columns=id_columns,
         customer_part=customer,
         label_column=_series_name(y),
         weight_column=_series_name(weight),
