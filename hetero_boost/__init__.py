@@ -11,6 +11,8 @@ Params
     The training settings.
 Model
     The guest's share of one version of a model.
+Screening
+    What each column is worth, before any training.
 Callback, Progress, JobStatus
     Ways to follow a job while it runs.
 HeteroBoostError
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
     from hetero_boost.host.host import Host
     from hetero_boost.model import Model
     from hetero_boost.params import Params
+    from hetero_boost.screening.result import Screening
     from hetero_transfer.errors import (
         CertificateError,
         HeteroBoostError,
@@ -67,6 +70,7 @@ __all__ = [
     "PeerUnavailable",
     "Progress",
     "Refusal",
+    "Screening",
     "TooFewMatches",
     "UnknownSetting",
     "WorkerLost",
@@ -90,6 +94,7 @@ _MODULE_OF_NAME = {
     "PeerUnavailable": "hetero_transfer.errors",
     "Progress": "hetero_boost.callbacks",
     "Refusal": "hetero_boost.errors",
+    "Screening": "hetero_boost.screening.result",
     "TooFewMatches": "hetero_boost.errors",
     "UnknownSetting": "hetero_boost.errors",
     "WorkerLost": "hetero_boost.errors",

@@ -32,6 +32,8 @@ from hetero_boost.guest.hosts import HostLink, Hosts
 from hetero_boost.guest.plan import Validation, make_plan
 from hetero_boost.guest.predict import PredictionJob, PredictionResult, predict
 from hetero_boost.guest.retry import run_with_retries
+from hetero_boost.guest.screen import screen
+from hetero_boost.guest.screen_plan import make_screen_plan
 from hetero_boost.guest.share_proof import naming_stale_shares
 from hetero_boost.guest.status import JobStatus, JobTracker
 from hetero_boost.guest.train import train
@@ -43,6 +45,7 @@ from hetero_boost.model.scores import as_frame, has_score
 from hetero_boost.params import Params, PredictSettings
 from hetero_boost.protocols.guest_half import GradientFunction, guest_half
 from hetero_boost.records import RANDOM_ID, random_id
+from hetero_boost.screening.result import Screening
 from hetero_boost.settings.keywords import explains_unknown_keywords
 from hetero_boost.wire.public_errors import public_errors
 from hetero_boost.wire.requests import Task
@@ -131,6 +134,74 @@ class Guest:
         Another thread may read it while a job runs.
         """
         return None if self._tracker is None else self._tracker.status()
+
+    @public_errors()
+    @announced(Task.SCREEN)
+    @explains_unknown_keywords
+    def screen(
+        self,
+        X: pd.DataFrame,
+        y: ArrayLike | None = None,
+        params: Params | None = None,
+        *,
+        weight: ArrayLike | None = None,
+        compare: pd.DataFrame | None = None,
+    ) -> Screening:
+        """Measure what each column of each party says about the labels, before any training.
+
+        The figures are those of the rows that every host knows. No model is made or stored.
+
+        Parameters
+        ----------
+        X : DataFrame
+            The guest's columns, indexed by id. Each id may appear once.
+        y : array-like, optional
+            A label for each row. A Series is matched to `X` by its index, and anything else by
+            position.
+        params : Params, optional
+            The settings, of which those for the protocol, the columns, the labels and matching
+            apply. `bins` is 10 unless it is given. The sealed protocol is refused.
+        weight : array-like, optional
+            A weight for each row, matched to `X` as `y` is.
+        compare : DataFrame, optional
+            The guest's columns in a second period, for each column's population stability index.
+            A host's table for those rows is its validation dataset.
+
+        Returns
+        -------
+        Screening
+            The match rate, and the figures of each column and of each of its bins.
+
+        Raises
+        ------
+        InvalidArgument
+            If an argument or a setting is wrong.
+        DataError
+            If the guest's tables or labels cannot be used.
+        TooFewMatches
+            If no row is known to every host, or fewer than `min_matched` asks for.
+        PeerError
+            If a host refuses the job, fails, or is too old to screen.
+        PeerUnavailable, WorkerLost
+            If a host cannot be reached, or if it or a Dask worker is lost and does not come back.
+        MachineError, BackendError
+            If this machine or the guest's cluster fails.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from hetero_boost import Guest
+        >>> X = pd.DataFrame({"region": ["north"] * 4 + ["south"] * 4})
+        >>> screening = Guest().screen(X, [0, 0, 1, 1, 0, 0, 0, 1])
+        >>> screening.columns[["column", "iv", "missing"]].round(2)
+           column    iv  missing
+        0  region  0.29      0.0
+        """
+        if y is None:
+            raise InvalidArgument("y: screening needs labels")
+        plan = make_screen_plan(X, y, params, weight, compare)
+        attempt = partial(screen, plan=plan)
+        return run_with_retries(self._begin_job(), self._hosts, self._start_workers, attempt)
 
     @public_errors()
     @announced(Task.TRAIN)

@@ -24,6 +24,7 @@ class Task(StrEnum):
 
     TRAIN = "train"
     PREDICT = "predict"
+    SCREEN = "screen"  # which a policy allows with `train`
     PRUNE = "prune"
     RELEASE = "release"
     LOOKUP = "lookup"  # a single call, and not a job

@@ -1,0 +1,71 @@
+"""The guest reads and checks its tables for screening, before it contacts any host."""
+
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from hetero_boost.data.columns import choose_columns
+from hetero_boost.data.ids import Ids, read_ids
+from hetero_boost.data.labelled import LabelledTable, read_labelled
+from hetero_boost.data.labels import Label, as_targets, choose_classes, infer_objective
+from hetero_boost.data.lazy_frame import Frame, require_frame
+from hetero_boost.data.table import Table, read_columns
+from hetero_boost.doubts.totals import warn_of_named_totals
+from hetero_boost.errors import InvalidArgument
+from hetero_boost.params import Params
+from hetero_boost.tree.rebinning import MAX_COMPARED_BINS
+
+DEFAULT_BINS = 10  # deciles, as scorecards have them
+
+
+@dataclass(frozen=True)
+class LaterPeriod:
+    """The guest's rows of the second period, which need no labels."""
+
+    ids: Ids
+    table: Table
+
+
+@dataclass(frozen=True)
+class ScreenPlan:
+    """A screening that has been checked as far as the guest can check it alone.
+
+    Attributes:
+        params: Complete, with the objective and the bins.
+        classes: Those of all the guest's rows. Amounts have none.
+    """
+
+    params: Params
+    labelled: LabelledTable
+    classes: list[Label]
+    later: LaterPeriod | None
+    id_columns: list[str]
+
+
+def make_screen_plan(
+    X: Frame, y: ArrayLike, params: Params | None, weight: ArrayLike | None, compare: Frame | None
+) -> ScreenPlan:
+    """Check the arguments of `Guest.screen`, settle the job's settings, and read its tables."""
+    require_frame(X)
+    if compare is not None:
+        require_frame(compare)
+    if not isinstance(params, Params | None):
+        raise InvalidArgument("params: should be a Params")
+    params = (params or Params()).over(Params(bins=DEFAULT_BINS))
+    if compare is not None and params.bins > MAX_COMPARED_BINS:
+        raise InvalidArgument(f"bins: at most {MAX_COMPARED_BINS} to compare two periods")
+
+    columns = choose_columns(X, params)
+    warn_of_named_totals(X.index)
+    labelled = read_labelled(columns, X, y, weight, lazily=True, training=True)
+    if params.objective is None:
+        params = params.model_copy(update={"objective": infer_objective(labelled.labels)})
+    classes = choose_classes(labelled.labels, params)
+    as_targets(labelled.labels, params, classes)  # refuses labels that do not suit the objective
+
+    later = None
+    if compare is not None:
+        warn_of_named_totals(compare.index)
+        later = LaterPeriod(read_ids(compare.index), read_columns(compare, columns, lazily=True))
+    id_columns = [str(name) for name in X.index.names if name is not None]
+    return ScreenPlan(params, labelled, classes, later, id_columns)
