@@ -97,8 +97,20 @@ def fit(session: Session, job: TrainingJob, resumed: Checkpoint | None) -> FitRe
             for number, people in enumerate(plan.people)
         ]
     session.tracker.rows = len(matches[variables.MAIN].rows)
+    return fit_matched(session, job, hosts, matches, version_id, resumed)
 
-    with timer.phase("fit"):
+
+def fit_matched(
+    session: Session,
+    job: TrainingJob,
+    hosts: JoinedHosts,
+    matches: Sequence[Matches],
+    version_id: str,
+    resumed: Checkpoint | None = None,
+) -> FitResult:
+    """Train a version on rows that are matched already. A tuning job does this many times."""
+    plan = job.plan
+    with session.tracker.timer.phase("fit"):
         # Name: each host sends the column names and reason texts that it chooses to publish.
         published = hosts.with_each(receive_published)
 
