@@ -267,7 +267,7 @@ class Params(ColumnRules):
     match_by: Names = Field(
         (),
         description="Match hosts' rows by this id column alone, so that several of the guest's "
-        "rows can have the same row of a host's.",
+        "rows can have the same row of a host's. Repeat it if a host's ids have several parts.",
     )
     validate_from: str | None = Field(
         None,

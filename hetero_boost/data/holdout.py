@@ -14,7 +14,8 @@ import pandas as pd
 from hetero_boost.arrays import Bits, Rows
 from hetero_boost.data.columns import find_columns
 from hetero_boost.data.ids import Ids
-from hetero_boost.errors import DataError
+from hetero_boost.data.people import ids_to_match, match_parts
+from hetero_boost.errors import DataError, InvalidArgument, quote_first
 
 # Found in "Month", "order_date" and "days7", but not in "candidate" or "weekly".
 _NAMED_LIKE_A_TIME = re.compile(
@@ -27,15 +28,20 @@ _NAMED_LIKE_A_TIME = re.compile(
 )
 
 
-def customer_part(ids: Ids, names: Sequence[str], given: str | None) -> int:
+def customer_part(
+    ids: Ids, names: Sequence[str], given: str | None, match_by: Sequence[str] = ()
+) -> int:
     """Return the place of the id part that names the customer.
 
     `names` are those of the id's parts, and `given` is the one that the user chose, if any.
     With no choice, the customer is the part with the most distinct values. Parts that are named
-    like a time are passed over.
+    like a time are passed over. With `match_by`, it is one of those parts, so that no person's
+    rows are on both sides; a `given` part that would put them there is refused.
     """
     if given is not None:
         [part] = find_columns(names, [given], "among its ids, to hold out by")
+        if match_by:
+            _require_whole_people(ids, names, part, match_by)
         return part
     if len(names) < 2:
         return 0
@@ -45,7 +51,22 @@ def customer_part(ids: Ids, names: Sequence[str], given: str | None) -> int:
         is_time = _NAMED_LIKE_A_TIME.search(names[part]) is not None
         return not is_time, distinct_values[part]
 
-    return max(range(len(names)), key=preference)
+    return max(match_parts(names, match_by) or range(len(names)), key=preference)
+
+
+def _require_whole_people(
+    ids: Ids, names: Sequence[str], part: int, match_by: Sequence[str]
+) -> None:
+    """Refuse to hold out by a part of the id in which one person has several values."""
+    people = ids_to_match(ids, names, match_by)
+    customer_of_row, _ = customers(ids, part)
+    in_order = customer_of_row[people.rows_in_id_order]
+    is_same_person = people.key_of_row[1:] == people.key_of_row[:-1]
+    if (is_same_person & (in_order[1:] != in_order[:-1])).any():
+        raise InvalidArgument(
+            f"holdout_by: {names[part]!r} would put one person's rows on both sides; leave it "
+            f"out, or give one of the `match_by` columns, {quote_first(match_by)}"
+        )
 
 
 def customers(ids: Ids, part: int) -> tuple[Rows, list[str]]:

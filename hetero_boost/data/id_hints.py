@@ -68,12 +68,12 @@ def in_parts(count: int) -> str:
 
 
 def parts_differ(counts: Mapping[str, int]) -> str:
-    """Say that ids cannot match, given each party's number of parts by the party's name."""
+    """Say that ids cannot match, given the numbers of parts at "the guest" and at each host."""
     each = ", ".join(f"{in_parts(count)} at {party}" for party, count in counts.items())
-    return (
-        f"the numbers of id parts differ ({each}), so no id can match; "
-        "all parties must name as many columns as `id`, in one order"
-    )
+    advice = "all parties must name as many columns as `id`, in one order"
+    if counts.get("the guest", 0) > min(counts.values()):
+        advice += ". If a host has one row for several of yours, give its columns as `match_by`"
+    return f"the numbers of id parts differ ({each}), so no id can match; {advice}"
 
 
 def warn_of_small_overlap(ids: Ids) -> None:

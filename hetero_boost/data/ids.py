@@ -199,6 +199,7 @@ def _require_no_repeat(index: "pd.Index[Any]", rows: Rows, is_first_of_key: Bits
     repeated = index[rows[is_second_of_key]]
     raise DataError(
         f"{len(repeated)} ids are duplicated ({quote_first(repeated)}); "
-        "keep one row for each, or add a second id column",
+        "keep one row for each, or add a second id column. A guest can then still match by the "
+        "first alone, with `match_by`",
         shared=f"{len(repeated)} of its ids are duplicated",
     )

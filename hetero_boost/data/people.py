@@ -5,12 +5,19 @@ a host, whose table has one row for each person. Without the setting, each id is
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hetero_boost.data.columns import find_columns
 from hetero_boost.data.ids import Ids, encode_part
 from hetero_boost.errors import DataError, InvalidArgument, quote_first
+
+
+def id_names(index: "pd.Index[Any]") -> list[str]:
+    """Return the names of a table's id columns. An index need not have any."""
+    return [str(name) for name in index.names if name is not None]
 
 
 def match_parts(id_columns: Sequence[str], match_by: Sequence[str]) -> list[int]:
@@ -23,9 +30,9 @@ def match_parts(id_columns: Sequence[str], match_by: Sequence[str]) -> list[int]
     try:
         parts = find_columns(id_columns, match_by, "among its ids")
     except DataError:
-        known = quote_first(id_columns) if id_columns else "not named"
+        known = f"are {quote_first(id_columns)}" if id_columns else "have no names"
         raise InvalidArgument(
-            f"match_by: takes id columns, which are {known}; not {quote_first(match_by)}"
+            f"match_by: {quote_first(match_by)} must be among the table's id columns, which {known}"
         ) from None
     if len(set(parts)) < len(parts):
         raise InvalidArgument("match_by: names a column twice")
@@ -39,6 +46,25 @@ def columns_to_match(id_columns: Sequence[str], match_by: Sequence[str]) -> list
     return [id_columns[part] for part in match_parts(id_columns, match_by)]
 
 
+def require_same_layout(
+    index: "pd.Index[Any]", id_columns: Sequence[str], match_by: Sequence[str], table: str
+) -> None:
+    """Refuse a further table whose ids have the `match_by` columns in other places.
+
+    Its loans would be taken for people. `table` is what the message calls it.
+    """
+    if not match_by:
+        return
+    names = id_names(index)
+    has_all_parts = index.nlevels == len(names) == len(id_columns)
+    if has_all_parts and match_parts(names, match_by) == match_parts(id_columns, match_by):
+        return
+    raise DataError(
+        f"with `match_by`, {table} must have the id columns {quote_first(id_columns)}, "
+        "in that order"
+    )
+
+
 def ids_to_match(ids: Ids, id_columns: Sequence[str], match_by: Sequence[str]) -> Ids:
     """Return a table's ids as hosts know them: with only the parts that `match_by` names.
 
@@ -49,10 +75,7 @@ def ids_to_match(ids: Ids, id_columns: Sequence[str], match_by: Sequence[str]) -
         return ids
     parts = match_parts(id_columns, match_by)
     if ids.part_count != len(id_columns):
-        raise DataError(
-            f"`match_by` needs all of the id columns {quote_first(id_columns)}, "
-            f"but this table's ids have {ids.part_count}"
-        )
+        raise InvalidArgument("match_by: every one of the table's id columns needs a name")
     person_keys = np.empty(len(ids.keys), object)
     person_keys[:] = [b"".join(encode_part(texts[part]) for part in parts) for texts in ids.parts()]
     keys, person_of_key = np.unique(person_keys, return_inverse=True)

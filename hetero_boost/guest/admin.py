@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from hetero_boost.data.people import columns_to_match
 from hetero_boost.guest.hosts import Hosts
 from hetero_boost.guest.joining import join_hosts
 from hetero_boost.guest.session import Session
@@ -63,12 +64,13 @@ def check_shares(hosts: Hosts, model: Model) -> dict[str, PeerFailure | ShareVer
     protocol = guest_half(model.params.protocol)
     proofs = share_proofs(model)
     version_ids = {host.name: host.version_id for host in model.hosts}
+    match_columns = columns_to_match(model.id_columns, model.params.match_by)
 
     def ask(session: Session, name: str) -> ShareVerdict:
         request = PredictRequest(
             job_id=session.tracker.job_id,
             dataset=hosts[name].dataset,
-            id_columns=hosts[name].id_columns_to_send(model.id_columns),
+            id_columns=hosts[name].id_columns_to_send(match_columns),
             model_id=model.model_id,
             version_id=version_ids[name],
             protocol=protocol.prediction_choice(model.params),
@@ -130,6 +132,7 @@ def _trial_request(job_id: str, dataset: str, task: Task, params: Params) -> Tab
         bins=params.bins,
         protocol=protocol.training_choice(params),
         check_only=True,
+        repeats=bool(params.match_by),
     )
 
 

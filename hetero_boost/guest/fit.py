@@ -132,7 +132,8 @@ def fit_matched(
         # Set up the protocol, and then train the rounds.
         rounds = _planned_rounds(plan, resumed) - model.rounds
         leaks = _leak_watch(model, targets[variables.MAIN], published)
-        goal = TrainingGoal(targets, plan.gradients, rounds, on_tree=leaks.add_tree)
+        people = matches[variables.MAIN].people
+        goal = TrainingGoal(targets, people, plan.gradients, rounds, on_tree=leaks.add_tree)
         booster_dim = Number(value=model.booster_dim)
         hosts.with_each(lambda channel: channel.send(variables.BOOSTER_DIM, booster_dim))
         booster = job.protocol.booster(hosts, model, scorers, goal)
@@ -243,6 +244,7 @@ def _open(
             bins=plan.params.bins,
             protocol=job.protocol.training_choice(plan.params),
             share_proof=proofs.get(name),
+            repeats=bool(plan.params.match_by),
         )
     hosts = join_hosts(session, job.protocol, requests, optional)
     if resumed is not None:

@@ -20,6 +20,7 @@ from hetero_boost.data.ids import read_ids
 from hetero_boost.data.labelled import read_labelled
 from hetero_boost.data.labels import as_targets
 from hetero_boost.data.lazy_frame import require_frame
+from hetero_boost.data.people import id_names
 from hetero_boost.data.table import read_columns
 from hetero_boost.doubts.totals import warn_of_named_totals
 from hetero_boost.errors import DataError, InvalidArgument
@@ -401,7 +402,8 @@ class Guest:
         require_frame(X)
         ids = read_ids(X.index, repeats=True)
         table = read_columns(X, model.share.columns, model.share.splits)
-        result = self._run_prediction(PredictionJob(model, ids, table, settings, self._cache))
+        job = PredictionJob(model, ids, id_names(X.index), table, settings, self._cache)
+        result = self._run_prediction(job)
         frame = as_frame(model, result.prediction, raw=raw)
         frame.index = X.index
         frame.attrs.update(result.summary.items())
@@ -482,7 +484,8 @@ class Guest:
         share = model.share
         labelled = read_labelled(share.columns, X, y, weight, splits=share.splits, repeats=True)
         as_targets(labelled.labels, model.params, model.classes)  # refuse bad labels before the job
-        job = PredictionJob(model, labelled.ids, labelled.table, settings, self._cache)
+        names = id_names(X.index)
+        job = PredictionJob(model, labelled.ids, names, labelled.table, settings, self._cache)
         result = self._run_prediction(job)
 
         scores = result.prediction.scores

@@ -18,7 +18,7 @@ from hetero_boost.protocols import DEFAULT_PROTOCOL
 from hetero_boost.protocols.guest_half import GuestHalf, JoinedHosts
 from hetero_boost.wire import variables
 from hetero_boost.wire.messages_pb2 import Consent
-from hetero_boost.wire.requests import TableRequest, is_served_by
+from hetero_boost.wire.requests import TableRequest, TrainRequest, is_served_by
 from hetero_transfer.channel import Channel
 from hetero_transfer.errors import PeerError, PeerFailure, PeerUnavailable
 
@@ -115,6 +115,8 @@ class _HostCalls:
         if not is_served_by(request, consent.training_protocol or DEFAULT_PROTOCOL):
             problem = f"does not know the protocol {request.protocol.name!r}; it needs an upgrade"
             raise PeerError(name, problem)
+        if isinstance(request, TrainRequest) and request.repeats and not consent.max_repeated_rows:
+            raise PeerError(name, "is too old to train with `match_by`; it needs an upgrade")
         self._protocol.check_consent(channel, request.protocol, consent)
         lengths = [len(fingerprint) for fingerprint in consent.fingerprints]
         expected_lengths = [_FINGERPRINT_LENGTH] * len(request.datasets)

@@ -32,6 +32,7 @@ from hetero_crypto.blinding import POINT_BYTES, TAG_BYTES, Blinder
 from hetero_crypto.numbers import Malformed
 from hetero_transfer.arrays import receive_rows, send_rows, write_array
 from hetero_transfer.channel import Channel, Tag
+from hetero_transfer.errors import PeerError
 
 _ABSENT = -1
 
@@ -53,6 +54,7 @@ class Matches:
     """The result of matching one of the guest's tables with all hosts."""
 
     rows: Rows  # the guest's rows that every host knows, in order of id
+    people: int  # how many distinct ids those rows were matched by
     overlaps: Mapping[str, Overlap]  # by host
 
 
@@ -80,9 +82,11 @@ def match_ids(
     is_common = np.ones(len(ids.rows_in_id_order), bool)  # [row, in order of id]
     for overlap in overlaps.values():
         is_common &= overlap.entries[ids.key_of_row] != _ABSENT
-    matches = Matches(ids.rows_in_id_order[is_common], overlaps)
+    people = int(np.count_nonzero(np.bincount(ids.key_of_row[is_common])))
+    matches = Matches(ids.rows_in_id_order[is_common], people, overlaps)
 
     _require_enough(matches, table_number, ids, min_matched, allow_none=allow_none)
+    _require_room_for_repeats(hosts, len(matches.rows))
     guest_ids = len(ids.keys)
     if any(is_small(found.common_ids, [guest_ids, found.host_ids]) for found in overlaps.values()):
         warn_of_small_overlap(ids)
@@ -136,6 +140,17 @@ def _require_enough(
             f"under `min_matched={min_matched:g}`; {described(ids)}",
             "too few rows matched",
         )
+
+
+def _require_room_for_repeats(hosts: JoinedHosts, matched_rows: int) -> None:
+    """Refuse more matched rows than a host has consented to repeat its own rows for."""
+    for name, consent in hosts.consents.items():
+        if 0 < consent.max_repeated_rows < matched_rows:
+            raise PeerError(
+                name,
+                f"allows at most {consent.max_repeated_rows:,} matched rows with `match_by`, not "
+                f"{matched_rows:,}; its owner can raise max_ids in its policy",
+            )
 
 
 def _find_overlap(

@@ -19,7 +19,13 @@ from hetero_boost.data.ids import Ids
 from hetero_boost.data.labelled import LabelledTable, read_labelled
 from hetero_boost.data.labels import as_targets, choose_classes, infer_objective
 from hetero_boost.data.lazy_frame import Frame, require_frame
-from hetero_boost.data.people import columns_to_match, ids_to_match, match_parts
+from hetero_boost.data.people import (
+    columns_to_match,
+    id_names,
+    ids_to_match,
+    match_parts,
+    require_same_layout,
+)
 from hetero_boost.doubts.review import TableReview
 from hetero_boost.doubts.totals import warn_of_named_totals
 from hetero_boost.doubts.weights import warn_of_small_weights
@@ -120,8 +126,8 @@ def make_plan(
             "early_stopping_rounds: needs a validation table or a holdout; 0 turns it off"
         )
 
-    id_columns = [str(name) for name in X.index.names if name is not None]
-    match_parts(id_columns, params.match_by)
+    id_columns = id_names(X.index)
+    match_parts(id_columns, params.match_by)  # refuse a column that is no id, before any is read
 
     known_columns = parent.share.columns if parent else ()
     columns = choose_columns(X, params, known_columns, afresh=warm_start is None)
@@ -134,9 +140,12 @@ def make_plan(
 
     customer = 0
     if validation is not None or params.holdout:
-        customer = customer_part(whole.ids, list(map(str, X.index.names)), params.holdout_by)
+        part_names = list(map(str, X.index.names))
+        customer = customer_part(whole.ids, part_names, params.holdout_by, params.match_by)
     if validation is not None:
+        require_same_layout(validation[0].index, id_columns, params.match_by, "the validation rows")
         tables = [whole, _read_validation(whole, validation, splits)]
+        _warn_of_people_in_both(tables, id_columns, params.match_by)
     elif params.holdout:
         # A resumed job must make the split that its first attempt made.
         has_classes = resumed.start_round > 0 if resumed else warm_start is not None
@@ -233,15 +242,22 @@ def _read_validation(
 ) -> LabelledTable:
     """Read a validation table as the training table's columns."""
     warn_of_named_totals(validation[0].index)
-    held = read_labelled(training.table.columns, *validation, splits=splits)
-    in_both = len(set(training.ids.keys.tolist()).intersection(held.ids.keys.tolist()))
+    return read_labelled(training.table.columns, *validation, splits=splits)
+
+
+def _warn_of_people_in_both(
+    tables: Sequence[LabelledTable], id_columns: Sequence[str], match_by: Sequence[str]
+) -> None:
+    """Warn if a validation table has people who are in the training table too."""
+    training, held = (ids_to_match(table.ids, id_columns, match_by) for table in tables)
+    in_both = len(set(training.keys.tolist()).intersection(held.keys.tolist()))
     if in_both:
+        what = "people" if match_by else "ids"
         warnings.warn(
-            f"{in_both:,} ids are in both the training and the validation table, "
+            f"{in_both:,} {what} are in both the training and the validation table, "
             "which may flatter the validation metrics",
             stacklevel=_CALLER_OF_FIT,
         )
-    return held
 
 
 def _split_off_holdout(

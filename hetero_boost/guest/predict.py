@@ -11,6 +11,7 @@ import numpy as np
 
 from hetero_boost.data.categories import warn_of_unseen_categories
 from hetero_boost.data.ids import Ids
+from hetero_boost.data.people import columns_to_match, ids_to_match
 from hetero_boost.data.table import Table
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.guest.hosts import require_hosts
@@ -35,6 +36,7 @@ class PredictionJob:
 
     model: Model
     ids: Ids
+    id_columns: list[str]  # the table's own names for the parts of its ids
     table: Table
     settings: PredictSettings
     cache: Cache
@@ -59,14 +61,13 @@ def predict(session: Session, job: PredictionJob) -> PredictionResult:
     session.tracker.protocol = model.params.protocol
     protocol = guest_half(model.params.protocol)
     protocol.check_prediction(settings)
+    people = ids_to_match(job.ids, job.id_columns, model.params.match_by)
 
     hosts = _open(session, protocol, model, rounds)
     published = hosts.with_each(receive_published)
     average = settings.unmatched == "average"
     with tracker.timer.phase("match"):
-        matches = match_ids(
-            hosts, variables.MAIN, job.ids, settings.min_matched, allow_none=average
-        )
+        matches = match_ids(hosts, variables.MAIN, people, settings.min_matched, allow_none=average)
     rows = matches.rows
     tracker.rows = len(rows)
     matched = MatchedTable(variables.MAIN, job.ids, rows, job.table.take(rows))
@@ -99,6 +100,8 @@ def predict(session: Session, job: PredictionJob) -> PredictionResult:
         "seconds": status.seconds,
         "bytes": status.bytes,
     }
+    if model.params.match_by:
+        summary |= {"input_people": len(people.keys), "people": matches.people}
     if model.is_sealed:
         summary["withheld_rows"] = count_withheld(walked.scores)
     return PredictionResult(prediction, summary)
@@ -109,13 +112,14 @@ def _open(session: Session, protocol: GuestHalf[Any], model: Model, rounds: int)
     owners = model.owners(rounds)
     require_hosts([host.name for host in owners], session.hosts)
     proofs = share_proofs(model)
+    match_columns = columns_to_match(model.id_columns, model.params.match_by)
     requests = {}
     for host in owners:
         link = session.hosts[host.name]
         requests[host.name] = PredictRequest(
             job_id=session.tracker.job_id,
             dataset=link.dataset,
-            id_columns=link.id_columns_to_send(model.id_columns),
+            id_columns=link.id_columns_to_send(match_columns),
             model_id=model.model_id,
             version_id=host.version_id,
             protocol=protocol.prediction_choice(model.params),

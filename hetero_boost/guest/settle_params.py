@@ -6,6 +6,7 @@ A refit trains a model's next version from no trees, whereas a warm start keeps 
 from collections.abc import Iterable
 from typing import Any
 
+from hetero_boost.data.columns import loose_name
 from hetero_boost.data.labels import label_key
 from hetero_boost.errors import InvalidArgument, quote_first
 from hetero_boost.model import Model
@@ -19,6 +20,11 @@ def warm_start_params(given: Params, parent: Model) -> Params:
     if other_objective or _changes_positive_label(given, parent):
         raise InvalidArgument("a warm start keeps the objective and the positive label; refit")
     params = _inherit(given, parent.params)
+    if list(map(loose_name, params.match_by)) != list(map(loose_name, parent.params.match_by)):
+        raise InvalidArgument(
+            "match_by: a warm start keeps it, since the earlier rounds were matched that way; "
+            "change it with `refit`"
+        )
     if (params.protocol == SEALED) != parent.is_sealed:
         raise InvalidArgument(
             "protocol: a model is sealed from its first round to its last, or not at all; "

@@ -87,7 +87,15 @@ def summarise(
         seconds=status.seconds,
         bytes=status.bytes,
         **result.booster.job_facts(),
+        **_people(plan, result),
     )
+
+
+def _people(plan: Plan, result: FitResult) -> dict[str, Any]:
+    """Count the people behind the training rows, if a person may have several."""
+    if not plan.params.match_by:
+        return {}
+    return {"input_people": len(plan.people[MAIN].keys), "people": result.matches[MAIN].people}
 
 
 def importance(model: Model, published: PublishedColumns) -> list[ColumnImportance]:

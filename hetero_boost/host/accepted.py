@@ -10,7 +10,9 @@ from functools import cached_property
 from typing import Any
 
 from hetero_boost.arrays import Bits, Rows
+from hetero_boost.errors import TooFewRows
 from hetero_boost.host.billing import JobAccount
+from hetero_boost.host.repeats import count_people
 from hetero_boost.host.resources import HostResources
 from hetero_boost.host.snapshot import Snapshot
 from hetero_boost.protocols.host_half import HostHalf, JoinedGuest
@@ -54,7 +56,18 @@ class MatchedSnapshot:
     number: int  # `variables.MAIN` or `variables.VALIDATION`
     dataset: str
     snapshot: Snapshot
-    rows: Rows  # in the job's order
+    rows: Rows  # in the job's order; a row is there once for each of the guest's that has its id
+
+    @cached_property
+    def people(self) -> int:
+        """The number of distinct rows, which is what the policy's floor and caps count."""
+        return count_people(self.rows)
+
+    def require_people(self, min_rows: int) -> None:
+        """Refuse to show anything of a table in which fewer people have matched."""
+        if self.people < min_rows:
+            unit = "rows" if self.people == len(self.rows) else "people"
+            raise TooFewRows(f"its policy needs {min_rows:,} matched {unit}, not {self.people:,}")
 
     @cached_property
     def digest(self) -> str:

@@ -45,7 +45,7 @@ class RoundBilling:
         rows_digest: str,
         rows: int,
     ) -> None:
-        """`base` is the share that the job builds on. `rows` are the matched training rows."""
+        """`base` is the share that the job builds on. `rows` counts the people matched."""
         self._meter, self._reservation = account.open(request.dataset)
         self._request = request
         self._rows_digest = rows_digest

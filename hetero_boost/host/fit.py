@@ -44,7 +44,7 @@ def serve_training(
     """
     channel = job.guest.channel
     training = matched[variables.MAIN]
-    billing = RoundBilling(job.account, request, base, training.digest, len(training.rows))
+    billing = RoundBilling(job.account, request, base, training.digest, training.people)
     # The number of classes comes later. Reserve the least cost now, before any row is answered.
     billing.reserve_rounds(job.protocol.max_round_cost(request, booster_dim=1))
     charges = [_scoring_charge(job, request, base, rows) for rows in matched]
@@ -61,6 +61,7 @@ def serve_training(
             rows.number,
             table,
             row_of_match=None,
+            host_rows=rows.rows,
             charge=charge,
             admit=partial(job.admit_scorings, rows),
         )
@@ -131,7 +132,7 @@ def _scoring_charge(
 ) -> ScoringCharge:
     """Return the charge for scoring a table, which an earlier job may have paid."""
     paid = rows_already_paid(request, base, matched.digest)
-    return ScoringCharge(job.account, matched.dataset, matched.digest, len(matched.rows), paid=paid)
+    return ScoringCharge(job.account, matched.dataset, matched.digest, matched.people, paid=paid)
 
 
 @dataclass

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 
-from hetero_boost.errors import Refusal, TooFewRows
+from hetero_boost.errors import Refusal
 from hetero_boost.host.accepted import AcceptedJob, HostStatus, MatchedSnapshot
 from hetero_boost.host.billing import JobAccount
 from hetero_boost.host.fit import serve_training
@@ -157,6 +157,8 @@ def _consent(
         consent.training_protocol = request.protocol.wire_name
         consent.fingerprints.extend(job.status.fingerprints)
         consent.id_parts.extend(snapshot.ids.part_count for snapshot in snapshots)
+        if isinstance(request, TrainRequest) and request.repeats:
+            consent.max_repeated_rows = job.guest.policy.max_ids
         if verdict is not None:
             consent.share_verdict.CopyFrom(verdict)
         job.guest.channel.send(variables.CONSENT, consent)
@@ -179,9 +181,10 @@ def _likely_id_columns(request: TableRequest, stored: HostShare | None) -> Seque
 def _match(
     job: AcceptedJob, request: TableRequest, snapshots: Sequence[Snapshot]
 ) -> list[MatchedSnapshot]:
-    """Match each table's ids with the guest. Refuse to train on fewer rows than the policy asks."""
+    """Match each table's ids with the guest. Refuse to train on too few people."""
     guest = job.guest
     training = isinstance(request, TrainRequest)
+    repeats = request.repeats if isinstance(request, TrainRequest) else True
     tables = []
     with job.status.timer.phase("match"):
         for number, snapshot in enumerate(snapshots):
@@ -191,14 +194,13 @@ def _match(
                 guest.workers,
                 number,
                 guest.policy.max_ids,
-                repeats=not training,
+                repeats=repeats,
                 charge=partial(_charge_ids, job, request.datasets[number]),
             )
-            if training and number == variables.MAIN and len(rows) < guest.policy.min_rows:
-                raise TooFewRows(
-                    f"its policy needs {guest.policy.min_rows:,} matched rows, not {len(rows):,}"
-                )
-            tables.append(MatchedSnapshot(number, request.datasets[number], snapshot, rows))
+            table = MatchedSnapshot(number, request.datasets[number], snapshot, rows)
+            if training and number == variables.MAIN:
+                table.require_people(guest.policy.min_rows)
+            tables.append(table)
     job.status.rows = len(tables[variables.MAIN].rows)
     return tables
 

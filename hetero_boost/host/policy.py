@@ -50,8 +50,13 @@ class Policy(Settings):
     min_key_bits: int = Field(
         SECURE_KEY_BITS, ge=512, le=MAX_KEY_BITS, description="The shortest key."
     )
-    min_rows: int = Field(100, ge=1, description="The fewest matched rows to train on.")
-    max_ids: int = Field(10_000_000, ge=1, le=MAX_ROWS, description="The most ids in one table.")
+    min_rows: int = Field(100, ge=1, description="The fewest matched people to train on.")
+    max_ids: int = Field(
+        10_000_000,
+        ge=1,
+        le=MAX_ROWS,
+        description="The most ids in one table, and the most matched rows where ids repeat.",
+    )
     max_bins: int = Field(MAX_BINS, ge=2, le=MAX_BINS, description="The most bins.")
     max_depth: int = Field(8, ge=1, le=MAX_DEPTH, description="The deepest trees.")
     max_rounds: int = Field(1000, ge=1, le=MAX_ROUNDS, description="The most rounds in a model.")

@@ -28,6 +28,7 @@ def serve_prediction(
         number=matched.number,
         table=table,
         row_of_match=row_of_match if has_repeats else None,
+        host_rows=matched.rows,
         charge=ScoringCharge(job.account, matched.dataset, matched.digest, table.rows),
         admit=partial(job.admit_scorings, matched),
     )

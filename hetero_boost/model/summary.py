@@ -58,6 +58,7 @@ class TrainingSummary(_SummaryPart):
         start_round: How many rounds the model had before the job.
         input_rows: The rows of the guest's training table.
         rows: Of those, the rows that every host knew.
+        input_people, people: With `match_by`, the people behind each of those two.
         loss: The training loss after each round of the job, whether or not the round was kept.
         metrics: The same for each metric, under "train" and "validation".
         start_metrics: The metrics before the job's first round.
@@ -77,6 +78,8 @@ class TrainingSummary(_SummaryPart):
     rounds: int
     input_rows: int
     rows: int
+    input_people: int | None = None
+    people: int | None = None
     loss: list[float]
     metrics: dict[str, dict[str, list[float | None]]]
     start_metrics: dict[str, dict[str, float | None]] = {}

@@ -69,7 +69,7 @@ class JoinedHosts:
 
 @dataclass(frozen=True)
 class MatchedTable:
-    """One of the guest's tables, cut down to the rows that every host knows, in order of id."""
+    """One of the guest's tables, cut down to the rows that every host knows, in the job's order."""
 
     number: int  # `variables.MAIN` or `variables.VALIDATION`
     ids: Ids  # of the whole table
@@ -139,6 +139,7 @@ class TrainingGoal:
     """What a booster is to learn."""
 
     targets: Sequence[Targets]  # of the training table, then of any validation table
+    people: int  # behind the training rows; fewer than those only with `match_by`
     gradients: GradientFunction | None  # in place of the objective's
     rounds: int  # the most that will be added
     # A booster that knows the leaf of each training row calls this with each tree and those leaves.

@@ -40,8 +40,10 @@ class ScoredTable:
 
     Attributes:
         number: `variables.MAIN` or `variables.VALIDATION`.
-        table: The cells, with each matched row once.
-        row_of_match: If the guest's table repeats ids, the row of `table` for each of its rows.
+        table: The cells. In training it has a row for each of the guest's, so that it is binned as
+            the joined table would be. In prediction it has each matched row once.
+        row_of_match: If `table` has fewer rows than the guest's, its row for each of those.
+        host_rows: The row of the whole dataset for each of the guest's, which tells people apart.
         charge: Counts the rows towards the policy's caps, or refuses. Call it before every answer.
         admit: Counts a scoring of the id of each of the guest's rows, and says which rows are
             within `max_scorings_per_id`. Call it before opening scores.
@@ -50,6 +52,7 @@ class ScoredTable:
     number: int
     table: Table
     row_of_match: Rows | None
+    host_rows: Rows
     charge: Callable[[], None]
     admit: Callable[[], Bits]
 

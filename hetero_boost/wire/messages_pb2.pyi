@@ -68,7 +68,7 @@ class ShareVerdict(_message.Message):
     def __init__(self, state: _Optional[_Union[ShareVerdict.State, str]] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class Training(_message.Message):
-    __slots__ = ("version_id", "start_round", "rounds", "depth", "bins", "key_bits", "validation_dataset", "guest_rounds", "needs_loss")
+    __slots__ = ("version_id", "start_round", "rounds", "depth", "bins", "key_bits", "validation_dataset", "guest_rounds", "needs_loss", "repeats")
     VERSION_ID_FIELD_NUMBER: _ClassVar[int]
     START_ROUND_FIELD_NUMBER: _ClassVar[int]
     ROUNDS_FIELD_NUMBER: _ClassVar[int]
@@ -78,6 +78,7 @@ class Training(_message.Message):
     VALIDATION_DATASET_FIELD_NUMBER: _ClassVar[int]
     GUEST_ROUNDS_FIELD_NUMBER: _ClassVar[int]
     NEEDS_LOSS_FIELD_NUMBER: _ClassVar[int]
+    REPEATS_FIELD_NUMBER: _ClassVar[int]
     version_id: str
     start_round: int
     rounds: int
@@ -87,23 +88,26 @@ class Training(_message.Message):
     validation_dataset: str
     guest_rounds: int
     needs_loss: bool
-    def __init__(self, version_id: _Optional[str] = ..., start_round: _Optional[int] = ..., rounds: _Optional[int] = ..., depth: _Optional[int] = ..., bins: _Optional[int] = ..., key_bits: _Optional[int] = ..., validation_dataset: _Optional[str] = ..., guest_rounds: _Optional[int] = ..., needs_loss: bool = ...) -> None: ...
+    repeats: bool
+    def __init__(self, version_id: _Optional[str] = ..., start_round: _Optional[int] = ..., rounds: _Optional[int] = ..., depth: _Optional[int] = ..., bins: _Optional[int] = ..., key_bits: _Optional[int] = ..., validation_dataset: _Optional[str] = ..., guest_rounds: _Optional[int] = ..., needs_loss: bool = ..., repeats: bool = ...) -> None: ...
 
 class Consent(_message.Message):
-    __slots__ = ("fingerprints", "hide_partitions", "noise", "training_protocol", "id_parts", "share_verdict")
+    __slots__ = ("fingerprints", "hide_partitions", "noise", "training_protocol", "id_parts", "share_verdict", "max_repeated_rows")
     FINGERPRINTS_FIELD_NUMBER: _ClassVar[int]
     HIDE_PARTITIONS_FIELD_NUMBER: _ClassVar[int]
     NOISE_FIELD_NUMBER: _ClassVar[int]
     TRAINING_PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     ID_PARTS_FIELD_NUMBER: _ClassVar[int]
     SHARE_VERDICT_FIELD_NUMBER: _ClassVar[int]
+    MAX_REPEATED_ROWS_FIELD_NUMBER: _ClassVar[int]
     fingerprints: _containers.RepeatedScalarFieldContainer[str]
     hide_partitions: bool
     noise: float
     training_protocol: str
     id_parts: _containers.RepeatedScalarFieldContainer[int]
     share_verdict: ShareVerdict
-    def __init__(self, fingerprints: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., noise: _Optional[float] = ..., training_protocol: _Optional[str] = ..., id_parts: _Optional[_Iterable[int]] = ..., share_verdict: _Optional[_Union[ShareVerdict, _Mapping]] = ...) -> None: ...
+    max_repeated_rows: int
+    def __init__(self, fingerprints: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., noise: _Optional[float] = ..., training_protocol: _Optional[str] = ..., id_parts: _Optional[_Iterable[int]] = ..., share_verdict: _Optional[_Union[ShareVerdict, _Mapping]] = ..., max_repeated_rows: _Optional[int] = ...) -> None: ...
 
 class Published(_message.Message):
     __slots__ = ("columns",)

@@ -76,6 +76,7 @@ class TrainRequest:
         rounds: The most rounds that will be added.
         check_only: The job ends with the host's consent.
         share_proof: What the share to build on must hold. A released guest sends none.
+        repeats: The guest may have several rows for one of the host's, as `match_by` allows.
     """
 
     task: ClassVar[Task] = Task.TRAIN
@@ -93,6 +94,7 @@ class TrainRequest:
     protocol: ProtocolChoice
     check_only: bool = False
     share_proof: ShareProof | None = None
+    repeats: bool = False
 
     @property
     def datasets(self) -> list[str]:
@@ -188,6 +190,7 @@ def write_request(request: Request) -> Open:
         guest_rounds=request.protocol.guest_rounds,
         needs_loss=request.protocol.needs_loss,
         validation_dataset=request.validation_dataset,
+        repeats=request.repeats,
     )
     message.training.CopyFrom(training)
     return message
@@ -254,6 +257,7 @@ def _read_train_request(channel: Channel, message: Open) -> TrainRequest:
         rounds=training.rounds,
         depth=training.depth,
         bins=training.bins,
+        repeats=training.repeats,
         protocol=_read_protocol_choice(message),
         check_only=message.check_only,
         share_proof=message.share_proof if message.HasField("share_proof") else None,

@@ -213,10 +213,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         """Return `X` as a table indexed by id. Record its columns if `fitting`, or else check them.
 
         Without hosts nothing is matched, so a row's id is its position, and an index may repeat.
+        But `match_by` names id columns, so with that setting the index stays.
         """
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, reset=fitting, skip_check_array=True)
-            return X if self._has_hosts() else X.reset_index(drop=True)
+            needs_ids = self._has_hosts() or bool(self.get_params(deep=False)["match_by"])
+            return X if needs_ids else X.reset_index(drop=True)
         if self._has_hosts():
             raise InvalidArgument("with hosts, X must be a DataFrame indexed by id")
         array = validate_data(self, X, reset=fitting, ensure_all_finite=False)

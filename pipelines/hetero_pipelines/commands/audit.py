@@ -57,6 +57,11 @@ def run(arguments: AuditArguments) -> dict[str, Any]:
             f"an audit has no attacks for the protocol {params.protocol!r}; give --protocol "
             "paillier, under which the guest gets the same sums and answers, and a host sees more"
         )
+    if params.match_by:
+        raise InvalidArgument(
+            "match_by: an audit's attacks take each row for another person, so its figures would "
+            "be wrong; audit a table with one row for each person"
+        )
     if not params.holdout:
         raise InvalidArgument("holdout: an audit needs held-out rows")
     tables = GuestTables(arguments.reading, None, verbatim=params.categorical + params.ignore)

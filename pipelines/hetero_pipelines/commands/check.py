@@ -3,6 +3,7 @@
 from typing import Any
 
 from hetero_boost.data.id_hints import in_parts, parts_differ
+from hetero_boost.data.people import columns_to_match
 from hetero_boost.errors import DataError
 from hetero_boost.guest import admin
 from hetero_boost.wire.requests import Task
@@ -21,7 +22,8 @@ def run(arguments: CheckArguments) -> dict[str, Any]:
     connecting = arguments.connecting
     if "patience" not in connecting.model_fields_set:
         connecting = connecting.model_copy(update={"patience": _PATIENCE_SECONDS})
-    id_columns = arguments.options.id
+    match_by = arguments.params.match_by
+    id_columns = tuple(columns_to_match(arguments.options.id or match_by, match_by))
     # As in training, a local host's id columns are named like the guest's unless they are given.
     options = arguments.hosts.model_copy(update={"host_id": arguments.hosts.host_id or id_columns})
     with hosts_without_model(options, connecting) as hosts:

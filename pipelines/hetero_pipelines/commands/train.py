@@ -193,7 +193,10 @@ def _what_hosts_see(protocol: str, *, is_hidden: bool) -> str:
 def _describe(model: Model, folder: Path) -> None:
     """Tell the user which rows the version was trained on, how good it is, and where it is."""
     summary = model.summary
-    say(f"Matched {summary['rows']:,} of {summary['input_rows']:,} rows.")
+    people = ""
+    if "people" in summary:
+        people = f", and {summary['people']:,} of {summary['input_people']:,} people"
+    say(f"Matched {summary['rows']:,} of {summary['input_rows']:,} rows{people}.")
     assessment = summary.get("assessment")
     if assessment and assessment["table"] == "validation":
         how = f", held out by {assessment['customer']!r}" if model.params.holdout else ""

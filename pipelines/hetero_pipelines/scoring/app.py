@@ -14,6 +14,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from hetero_boost.data.ids import encode_part
+from hetero_boost.data.people import match_parts
 from hetero_boost.guest.online import Cell, JsonRow, OnlineScorer
 from hetero_boost.share import Column
 from hetero_pipelines.scoring.batching import RequestBatcher
@@ -94,7 +95,9 @@ def _score_rows(scorer: OnlineScorer, rows: list[list[Any]], *, explain: bool) -
     names = id_names(model)
     ids = [row[: len(names)] for row in rows]
     cells = [_with_retired_columns(row[len(names) :], model.share.columns) for row in rows]
-    encoded_ids = _encode_ids(ids, model.reading.get("normalise_ids", ()))
+    matched_parts = match_parts(names, model.params.match_by) or range(len(names))
+    people = [[parts[place] for place in matched_parts] for parts in ids]
+    encoded_ids = _encode_ids(people, model.reading.get("normalise_ids", ()))
     scored = scorer.score(encoded_ids, cells, explain=explain)
     return [
         dict(zip(names, parts, strict=True)) | scores

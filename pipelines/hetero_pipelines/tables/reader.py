@@ -21,6 +21,7 @@ import pyarrow.compute as pc
 from hetero_boost.data.columns import find_columns, require_distinct_names
 from hetero_boost.data.kinds import Kind, kind_of
 from hetero_boost.data.lazy_frame import Frame, LazyFrame
+from hetero_boost.errors import DataError
 from hetero_pipelines.tables import limits
 from hetero_pipelines.tables.delimited import read_delimited, separator_of
 from hetero_pipelines.tables.errors import blaming
@@ -229,7 +230,13 @@ def _is_filled(cells: Any) -> Any:
 
 def _id_names(names: list[str], reading: ReadSettings) -> list[str]:
     """Return the id columns' names as the table spells them. With none given, it is the first."""
-    places = find_columns(names, reading.id or names[:1], "for ids")
+    try:
+        places = find_columns(names, reading.id or names[:1], "for ids")
+    except DataError as error:
+        if set(reading.id).isdisjoint(names):
+            raise
+        advice = "If a host has only some of the guest's id columns, give those as `match_by`"
+        raise DataError(f"{error}. {advice}", shared=error.shared) from None
     return [names[place] for place in dict.fromkeys(places)]
 
 

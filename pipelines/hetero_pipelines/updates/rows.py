@@ -12,6 +12,7 @@ from hetero_boost.data import kinds
 from hetero_boost.data.ids import decode
 from hetero_boost.data.labelled import read_labelled
 from hetero_boost.data.labels import as_targets
+from hetero_boost.data.people import require_same_layout
 from hetero_boost.doubts.totals import warn_of_named_totals
 from hetero_boost.errors import DataError
 from hetero_boost.model import Model
@@ -41,6 +42,7 @@ def to_rows(
         raise DataError(
             f"the model's ids have the parts {model.id_columns}; index the rows by them"
         )
+    require_same_layout(X.index, model.id_columns, model.params.match_by, "the rows")
     if model.weight_column and weight is None:
         raise DataError(f"the model was trained with weights ({model.weight_column!r}); give them")
     warn_of_named_totals(X.index)

@@ -19,7 +19,7 @@ VARIABLES = {
     "blinded_ids": ("host", "Array", "nothing: the guest's ids, under a fresh secret"),
     "reblinded_ids": ("guest", "Array", "with the host's tags, which of its ids the host has"),
     "host_tags": ("guest", "Array", "nothing of the host's other ids, which are blinded"),
-    "matched": ("host", "Array", "which of its ids are common to all parties"),
+    "matched": ("host", "Array", "which of its ids are common to all, and each one's repeats"),
     "predict_start_round": ("host", "Number", "for how many rounds the guest has scores"),
     "question": ("host", "Question", "that the walk through the trees goes on"),
     "answer": ("guest", "Array", "which way each row that it asked about goes at each split"),
@@ -86,6 +86,7 @@ FIELDS = {
         "validation_dataset": "host: that there are validation rows, and in which of its tables",
         "guest_rounds": "host: how many first rounds leave its columns out; only if sealed",
         "needs_loss": "host: that the job stops by the loss; only if sealed",
+        "repeats": "host: that the guest may have several rows for one person",
     },
     "Consent": {
         "fingerprints": "guest: whether the host's tables have changed, by a keyed hash",
@@ -94,6 +95,7 @@ FIELDS = {
         "training_protocol": "guest: the protocol that it asked for",
         "id_parts": "guest: how many id columns each of the host's tables has",
         "share_verdict": "guest: see ShareVerdict",
+        "max_repeated_rows": "guest: the policy's max_ids; only if it asked for repeats",
     },
     "ShareVerdict": {
         "state": "guest: whether a prediction would find its share, which a refusal tells too",

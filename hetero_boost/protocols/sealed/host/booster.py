@@ -5,14 +5,17 @@ from functools import partial
 
 import numpy as np
 
+from hetero_boost.arrays import Rows
 from hetero_boost.data.table import Table
 from hetero_boost.errors import Refusal, TooFewRows
 from hetero_boost.host.committed_rounds import CommittedRoundStore
+from hetero_boost.host.repeats import fewest_people_in_sample, people_in_mean
 from hetero_boost.protocols.host_half import JoinedGuest
 from hetero_boost.protocols.sealed import sizes
 from hetero_boost.protocols.sealed.candidates import make_candidates
 from hetero_boost.protocols.sealed.curves import GRIDS
 from hetero_boost.protocols.sealed.grower import SampledColumns
+from hetero_boost.protocols.sealed.host.scorer import SealedScoreServer
 from hetero_boost.protocols.sealed.host.versions import finish_version
 from hetero_boost.protocols.sealed.loss import measured_training_rows
 from hetero_boost.protocols.sealed.rules import Rules
@@ -39,19 +42,20 @@ class SealedRoundServer:
         request: TrainRequest,
         table: Table,
         share: Share,
-        scores: Sequence[SharedScores],
+        scorers: Sequence[SealedScoreServer],
     ) -> None:
-        """Agree on the terms, and exchange the hints. `scores` has an entry for each table."""
+        """Agree on the terms, and exchange the hints. There is a scorer for each table."""
         self._channel = guest.channel
         self._policy = guest.policy
         self._request = request
         self._own_columns = len(table.columns)
         self.share = share.with_own_lists()
-        training = scores[variables.MAIN]
+        training = scorers[variables.MAIN].shared
         self._offsets = np.zeros_like(training.shares)
 
         self._theirs = self._receive_setup(table, training.shares.shape[1])
-        self._measured = self._tables_to_measure(scores)
+        self._require_people_in_sample(scorers[variables.MAIN].host_rows)
+        self._measured = self._tables_to_measure(scorers)
         terms = SealedTerms(
             columns=self._own_columns,
             min_rounds=guest.policy.min_rounds,
@@ -101,30 +105,45 @@ class SealedRoundServer:
         problem = problem or sizes.columns_problem(len(table.columns), request.bins)
         if problem is not None:
             raise Refusal(problem)
-        if theirs.sampled_rows < self._policy.min_rows:
-            raise TooFewRows(
-                f"its policy needs {self._policy.min_rows:,} rows for each tree, and `row_sample` "
-                f"leaves {theirs.sampled_rows:,}"
-            )
         return theirs
 
+    def _require_people_in_sample(self, host_rows: Rows) -> None:
+        """Refuse a `row_sample` with which a tree could be of fewer people than `min_rows`."""
+        min_rows = self._policy.min_rows
+        sampled_rows = self._theirs.sampled_rows
+        people = fewest_people_in_sample(host_rows, sampled_rows)
+        if people >= min_rows:
+            return
+        left = f"{sampled_rows:,}"
+        if people < sampled_rows:
+            left += f", which may be those of only {people:,} people"
+        raise TooFewRows(
+            f"its policy needs {min_rows:,} rows for each tree, and `row_sample` leaves {left}"
+        )
+
     def _tables_to_measure(
-        self, scores: Sequence[SharedScores]
+        self, scorers: Sequence[SealedScoreServer]
     ) -> list[tuple[SharedScores, slice]]:
-        """Return the tables whose loss the guest may see, each with the rows that it is over."""
+        """Return the tables whose loss the guest may see, each with the rows that it is over.
+
+        They are the job's first tables: with no training loss, there is no validation loss.
+        """
         policy = self._policy
         if not policy.open_loss:
             return []
-        training = scores[variables.MAIN]
-        measured = [(training, measured_training_rows(training.row_count, policy.min_rows))]
-        for validation in scores[variables.VALIDATION :]:
-            if validation.row_count >= policy.min_rows:
-                measured.append((validation, slice(None)))
-            elif self._request.protocol.needs_loss:
-                raise TooFewRows(
-                    f"its policy opens a loss over at least {policy.min_rows:,} rows, and "
-                    f"{validation.row_count:,} validation rows match"
-                )
+        training_rows = len(scorers[variables.MAIN].host_rows)
+        rows_by_kind = {
+            "training": measured_training_rows(training_rows, policy.min_rows),
+            "validation": slice(None),
+        }
+        measured = []
+        for scorer, (kind, rows) in zip(scorers, rows_by_kind.items(), strict=False):
+            host_rows = scorer.host_rows[rows]
+            if people_in_mean(host_rows) < policy.min_rows:
+                if self._request.protocol.needs_loss:
+                    raise _too_few_for_a_loss(kind, host_rows, policy.min_rows)
+                break
+            measured.append((scorer.shared, rows))
         return measured
 
     def _start_tree(self, round: int, class_index: int) -> TreeInputs:
@@ -139,3 +158,14 @@ class SealedRoundServer:
             channel.require(ours.any(), "it leaves our columns out of a joint round")
         channel.require(theirs.any() or not len(theirs), "it leaves out all of its own columns")
         return TreeInputs(SampledColumns(np.flatnonzero(ours), np.flatnonzero(theirs)))
+
+
+def _too_few_for_a_loss(kind: str, host_rows: Rows, min_rows: int) -> TooFewRows:
+    """Return the refusal of a loss over these rows, which are for training or for validation."""
+    reason = (
+        f"its policy opens a loss over at least {min_rows:,} rows, and "
+        f"{len(host_rows):,} {kind} rows match"
+    )
+    if len(host_rows) >= min_rows:
+        reason += f", but one person has more than 1 in {min_rows:,} of them"
+    return TooFewRows(reason)

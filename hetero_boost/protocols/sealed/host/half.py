@@ -77,4 +77,4 @@ class SealedHost:
             agrees = of_table.shares.shape[1] == booster_dim
             is_up_to_date = of_table.rounds == request.start_round
             guest.channel.require(agrees and is_up_to_date, "its scores are of other rounds")
-        return SealedRoundServer(guest, request, table, share, scores)
+        return SealedRoundServer(guest, request, table, share, scorers)

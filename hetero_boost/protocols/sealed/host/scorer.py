@@ -18,12 +18,14 @@ class SealedScoreServer:
 
     Attributes:
         shared: The scores, as the host's shares.
+        host_rows: For each scored row, the person's row in the host's dataset.
     """
 
     def __init__(self, channel: Channel, table: ScoredTable) -> None:
         self._channel = channel
         self._table = table
         self.shared = SharedScores(channel, table.number, table.table, table.row_of_match)
+        self.host_rows = table.host_rows
         self._start_round: int | None = None  # the guest has the scores up to here in the clear
 
     def serve(self, share: Share) -> None:

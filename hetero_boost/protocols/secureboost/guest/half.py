@@ -147,7 +147,8 @@ def _gradient_bits(hosts: JoinedHosts, params: Params, goal: TrainingGoal, rows:
     """Choose the width of the integers that the guest's gradients are scaled to."""
     if noise.largest(hosts):
         # A host sets its noise in units of those integers, so a finer scale would weaken it.
-        return slot_bits(sampled_row_count(params, rows), uneven=False)
+        # The scale follows the people, or each one's repeated rows would add up to drown the noise.
+        return slot_bits(sampled_row_count(params, goal.people), uneven=False)
     weighted = bool((goal.targets[0].weight != 1).any())
     uneven = weighted or goal.gradients is not None or params.objective not in _EVEN_OBJECTIVES
     return slot_bits(rows, uneven=uneven)
