@@ -29,6 +29,7 @@ MAX_KEY_BITS = 4096
 
 ObjectiveName = Literal["binary", "multiclass", "squared", "huber", "poisson", "tweedie"]
 MetricName = Literal["logloss", "auc", "ks", "accuracy", "rmse", "mae", "deviance"]
+Unmatched = Literal["empty", "average", "own"]
 
 
 def _as_numbers_by_name(value: Any) -> Any:
@@ -310,8 +311,10 @@ class EvaluateSettings(Settings):
     rounds: int | None = Field(
         None, ge=1, description="Use only the model's first rounds. XGBoost: iteration_range."
     )
-    unmatched: Literal["empty", "average"] = Field(
-        "empty", description="For rows that a host lacks: no score, or an average over branches."
+    unmatched: Unmatched = Field(
+        "empty",
+        description="For rows that a host lacks: no score, an average over the hosts' branches, or "
+        "the score of a model of our own columns alone.",
     )
     min_matched: float = _MIN_MATCHED
 

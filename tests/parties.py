@@ -97,12 +97,12 @@ class Federation:
     def _run(self, names, serve, ask):
         with ThreadPoolExecutor(len(names) + 1) as threads:
             self.served = {name: threads.submit(serve, name) for name in names}
-            before = self.guest.status
+            before = self.guest._tracker  # a resumed job has the same id, but not the same tracker
             try:
                 result = ask()
             finally:  # a host that was never called would go on waiting
                 status = self.guest.status
-                began = status is not None and (before is None or status.job_id != before.job_id)
+                began = self.guest._tracker is not before
                 for name in set(names) - set(status.hosts if began else ()):
                     self.ends[name][0].open(name).close()
         self.results = {name: served.result() for name, served in self.served.items()}

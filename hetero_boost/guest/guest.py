@@ -32,6 +32,7 @@ from hetero_boost.guest.fit import TrainingJob
 from hetero_boost.guest.hosts import HostLink, Hosts
 from hetero_boost.guest.plan import Validation, make_plan
 from hetero_boost.guest.predict import PredictionJob, PredictionResult, predict
+from hetero_boost.guest.predict_own import predict_with_own
 from hetero_boost.guest.retry import run_with_retries
 from hetero_boost.guest.screen import screen
 from hetero_boost.guest.screen_plan import make_screen_plan
@@ -124,6 +125,7 @@ class Guest:
         self._hosts = Hosts(hosts or {})
         self._start_workers = choose_workers(workers, scheduler, insecure_scheduler)
         self._has_cluster = scheduler is not None
+        self._start_threads = choose_workers(None if self._has_cluster else workers)
         self._cache = MemoryScoreCache() if cache is None else cache
         self._next_job_id = job_id
         self._tracker: JobTracker | None = None
@@ -221,6 +223,7 @@ class Guest:
         callbacks: Sequence[Callback] = (),
         checkpoints: CheckpointStore | None = None,
         resume: bool = False,
+        own_model: bool = True,
     ) -> Model:
         """Train a new model, or the next version of one, on the rows that every host knows.
 
@@ -251,6 +254,9 @@ class Guest:
         resume : bool, default False
             Finish the job in `checkpoints`. Give the same data and hosts as that job had. If there
             is no checkpoint, a new job starts, even if the last one has finished and was saved.
+        own_model : bool, default True
+            Also train a model of the guest's columns alone, and keep it with the version, for
+            `unmatched="own"`.
 
         Returns
         -------
@@ -317,7 +323,15 @@ class Guest:
             if self._has_cluster:
                 job.protocol.check_cluster()
             tracker = self._begin_job(resumed.job_id if resumed else None)
-            return train(job, tracker, self._hosts, self._start_workers, resumed)
+            return train(
+                job,
+                tracker,
+                self._hosts,
+                self._start_workers,
+                resumed,
+                self._start_threads,
+                own_model=own_model,
+            )
 
     @public_errors()
     @announced(Task.PREDICT)
@@ -328,7 +342,7 @@ class Guest:
         X: pd.DataFrame,
         *,
         rounds: int | None = None,
-        unmatched: Literal["empty", "average"] = "empty",
+        unmatched: Literal["empty", "average", "own"] = "empty",
         min_matched: float = 0,
         raw: bool = False,
         leaves: bool = False,
@@ -344,9 +358,9 @@ class Guest:
             The guest's columns, indexed by id. An id may appear more than once.
         rounds : int, optional
             Use only the model's first rounds.
-        unmatched : {"empty", "average"}, default "empty"
-            What a row gets that some host does not know: no score, or the average over both
-            branches of each host's splits.
+        unmatched : {"empty", "average", "own"}, default "empty"
+            What a row gets that some host does not know: no score, the average over both branches
+            of each host's splits, or the score of a model of the guest's columns alone.
         min_matched : float, default 0
             Fail if a smaller fraction of the rows is known to every host.
         raw : bool, default False
@@ -361,8 +375,9 @@ class Guest:
         DataFrame
             Indexed like `X`, with the columns `prediction`, `matched` and `version`. A binary model
             adds `probability`, and a multiclass model `probability_CLASS` for each class. A sealed
-            model adds `withheld`, which is true where the host's policy allowed no score. The
-            job's summary is in `.attrs`.
+            model adds `withheld`, which is true where the host's policy allowed no score. With
+            `unmatched="own"`, the column `own_model` marks the rows that were scored so. The job's
+            summary is in `.attrs`.
 
         Raises
         ------
@@ -405,6 +420,8 @@ class Guest:
         job = PredictionJob(model, ids, id_names(X.index), table, settings, self._cache)
         result = self._run_prediction(job)
         frame = as_frame(model, result.prediction, raw=raw)
+        if unmatched == "own":
+            frame.insert(list(frame).index("matched") + 1, "own_model", ~frame["matched"])
         frame.index = X.index
         frame.attrs.update(result.summary.items())
         return frame
@@ -420,7 +437,7 @@ class Guest:
         *,
         weight: ArrayLike | None = None,
         rounds: int | None = None,
-        unmatched: Literal["empty", "average"] = "empty",
+        unmatched: Literal["empty", "average", "own"] = "empty",
         min_matched: float = 0,
     ) -> dict[str, Any]:
         """Back-test a model: score labelled rows together with the hosts, and measure the scores.
@@ -438,8 +455,9 @@ class Guest:
             A weight for each row, matched to `X` as `y` is.
         rounds : int, optional
             Use only the model's first rounds.
-        unmatched : {"empty", "average"}, default "empty"
-            Leave out the rows that some host does not know, or count them with an average score.
+        unmatched : {"empty", "average", "own"}, default "empty"
+            Leave out the rows that some host does not know, or count them with the score that
+            `predict` would give them.
         min_matched : float, default 0
             Fail if a smaller fraction of the rows is known to every host.
 
@@ -490,7 +508,7 @@ class Guest:
 
         scores = result.prediction.scores
         matched_rows = result.prediction.rows
-        scored_rows = labelled.ids.rows_in_id_order if unmatched == "average" else matched_rows
+        scored_rows = matched_rows if unmatched == "empty" else labelled.ids.rows_in_id_order
         with_every_metric = model.params.model_copy(update={"metrics": ()})  # naming none gives all
         coding = LabelCoding(with_every_metric, model.classes, model.class_weights)
         scored = without_withheld(coding, labelled, scored_rows, scores[scored_rows])
@@ -545,7 +563,7 @@ class Guest:
         """Run a prediction job with this guest's hosts, trying again if one is lost."""
         if self._has_cluster:
             guest_half(job.model.params.protocol).check_cluster()
-        attempt = partial(predict, job=job)
+        attempt = partial(predict_with_own if job.settings.unmatched == "own" else predict, job=job)
         with naming_stale_shares():
             return run_with_retries(self._begin_job(), self._hosts, self._start_workers, attempt)
 

@@ -49,8 +49,9 @@ def new_version(
         score_unit = protocol.score_unit(plan.params, targets, start_scores)
         share = Share(columns=columns, splits=[], sealed=None if score_unit is None else [])
         start_bands = bands(np.array([start_scores]))
+    own = _own_model_to_build_on(kept, has_hosts=bool(fingerprints))
     return Model(
-        format=model_format(plan.params, share),
+        format=model_format(plan.params, share, own),
         model_id=plan.model_id,
         version_id=version_id,
         version=parent.version + 1 if parent else 1,
@@ -72,7 +73,20 @@ def new_version(
         bands=start_bands,
         training=None,
         provenance=Provenance(),
+        own=own,
     )
+
+
+def _own_model_to_build_on(kept: Model | None, *, has_hosts: bool) -> Model | None:
+    """Return the model of the guest's columns alone that a warm start adds rounds to, if any.
+
+    It stays in the checkpoint, as it is, until the joint rounds are trained.
+    """
+    if kept is None:
+        return None
+    if has_hosts and not kept.hosts:  # the first hosts join a model that the guest trained alone
+        return kept.model_copy(update={"training": None, "provenance": Provenance()})
+    return kept.own
 
 
 def _label_coding(plan: Plan, matched: MatchedTable, kept: Model | None) -> LabelCoding:

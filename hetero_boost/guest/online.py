@@ -16,10 +16,12 @@ from hetero_boost.guest.hosts import require_hosts
 from hetero_boost.guest.lookup import LookupHost
 from hetero_boost.model import Model
 from hetero_boost.model.explain import NO_REASON, Explanation
+from hetero_boost.model.own import own_model
 from hetero_boost.model.scores import Prediction, predict_outputs
 from hetero_boost.params import PredictSettings
 from hetero_boost.protocols.guest_half import guest_half
 from hetero_boost.tree.split_table import Cells, SplitTable
+from hetero_transfer.errors import PeerUnavailable
 
 Cell = float | str | None  # a number or a date in days; a category; missing
 JsonRow = dict[str, Any]
@@ -88,6 +90,44 @@ class OnlineScorer:
 
         coded = [[code(column, cell) for column, cell in enumerate(row)] for row in rows]
         return as_float32(np.array(coded, np.float64)).T  # None becomes NaN
+
+
+class OnlineScorerWithOwn(OnlineScorer):
+    """An `OnlineScorer` that gives the rows which a host lacks to the version's own model."""
+
+    def __init__(self, model: Model, hosts: Mapping[str, LookupHost], *, fallback: bool) -> None:
+        """With `fallback`, the own model scores all rows while a host is unavailable."""
+        self._own = OnlineScorer(own_model(model), {}, average=False, fallback=False)
+        self._falls_back_on_own = fallback
+        super().__init__(model, hosts, average=False, fallback=False)
+
+    def score(
+        self, ids: Sequence[bytes], rows: Sequence[Sequence[Cell]], *, explain: bool
+    ) -> list[JsonRow]:
+        host_is_down = False
+        try:
+            json_rows = super().score(ids, rows, explain=explain)
+        except PeerUnavailable:
+            if not self._falls_back_on_own:
+                raise
+            host_is_down = True
+            no_scores = np.full((len(ids), self.model.booster_dim), np.nan)
+            json_rows = _as_json_rows(self.model, Prediction(np.empty(0, np.intp), no_scores))
+
+        unmatched = [place for place, row in enumerate(json_rows) if not row["matched"]]
+        if unmatched:
+            own_rows = self._own.score(
+                [ids[place] for place in unmatched],
+                [rows[place] for place in unmatched],
+                explain=explain,
+            )
+            for place, own_row in zip(unmatched, own_rows, strict=True):
+                json_rows[place] |= own_row | {"matched": False}
+        for row in json_rows:
+            row["own_model"] = not row["matched"]
+            if self._falls_back_on_own:
+                row["fallback"] = host_is_down
+        return json_rows
 
 
 def _as_json_rows(model: Model, prediction: Prediction) -> list[JsonRow]:

@@ -4,11 +4,12 @@ An attempt is one try at a job; a job that is retried or resumed has several. A 
 column: tell the guest its name, or a text to show as a reason for a score.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from hetero_boost.arrays import Bits
 from hetero_boost.data.categories import warn_of_unseen_categories
 from hetero_boost.data.ids import Ids
 from hetero_boost.data.people import columns_to_match, ids_to_match
@@ -41,6 +42,10 @@ class PredictionJob:
     settings: PredictSettings
     cache: Cache
 
+    def only(self, kept: Bits) -> "PredictionJob":
+        """Return the same job for just the rows for which `kept` is true."""
+        return replace(self, ids=self.ids.only(kept), table=self.table.take(np.flatnonzero(kept)))
+
 
 @dataclass(frozen=True)
 class PredictionResult:
@@ -67,7 +72,10 @@ def predict(session: Session, job: PredictionJob) -> PredictionResult:
     published = hosts.with_each(receive_published)
     average = settings.unmatched == "average"
     with tracker.timer.phase("match"):
-        matches = match_ids(hosts, variables.MAIN, people, settings.min_matched, allow_none=average)
+        allow_none = settings.unmatched != "empty"
+        matches = match_ids(
+            hosts, variables.MAIN, people, settings.min_matched, allow_none=allow_none
+        )
     rows = matches.rows
     tracker.rows = len(rows)
     matched = MatchedTable(variables.MAIN, job.ids, rows, job.table.take(rows))

@@ -13,7 +13,7 @@ from hetero_boost.data.labels import Labels
 from hetero_boost.doubts.nothing_learned import AddedRounds, ClearFigures, warn_if_nothing_learned
 from hetero_boost.evaluation.curves import assess
 from hetero_boost.evaluation.round_metrics import RoundMetrics
-from hetero_boost.guest.baseline import gain_over_guest_alone
+from hetero_boost.guest.baseline import Baseline
 from hetero_boost.guest.fit import FitResult
 from hetero_boost.guest.plan import Plan
 from hetero_boost.guest.status import JobTracker
@@ -32,7 +32,11 @@ from hetero_boost.wire.variables import MAIN
 
 
 def summarise(
-    plan: Plan, result: FitResult, tracker: JobTracker, offered_hosts: Sequence[str]
+    plan: Plan,
+    result: FitResult,
+    baseline: Baseline,
+    tracker: JobTracker,
+    offered_hosts: Sequence[str],
 ) -> TrainingSummary:
     """Describe a finished job. `offered_hosts` are all that it could have called."""
     model = result.model
@@ -44,11 +48,6 @@ def summarise(
     unmatched_rows = np.delete(np.arange(training.table.rows), matched_rows)
     assessment = _assessment(plan, result)
     warn_if_nothing_learned(_added_rounds(plan, result))
-
-    gain = None
-    if result.hosts.channels and plan.has_validation and checkpoint.start_round == 0:
-        with tracker.timer.phase("compare"):
-            gain = gain_over_guest_alone(plan, result)
 
     status = tracker.status()
     return TrainingSummary(
@@ -82,7 +81,8 @@ def summarise(
             for name, overlap in result.matches[MAIN].overlaps.items()
         },
         assessment=assessment,
-        gain=gain,
+        gain=baseline.gain,
+        has_own_model=baseline.model is not None,
         job_id=status.job_id,
         seconds=status.seconds,
         bytes=status.bytes,

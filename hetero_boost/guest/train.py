@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from hetero_boost.guest.baseline import Baseline, train_baseline
 from hetero_boost.guest.checkpoint import Checkpoint, CheckpointWriter, TrainedRound
 from hetero_boost.guest.fit import FitResult, TrainingJob, fit
 from hetero_boost.guest.hosts import Hosts
@@ -20,11 +21,15 @@ def train(
     tracker: JobTracker,
     hosts: Hosts,
     start_workers: Callable[[], Workers],
-    resumed: Checkpoint | None = None,
+    resumed: Checkpoint | None,
+    start_threads: Callable[[], Workers],
+    *,
+    own_model: bool,
 ) -> Model:
     """Train a version, from the start or from `resumed`, and return it with its summary.
 
-    When an attempt breaks, the next one goes on from the latest checkpoint.
+    When an attempt breaks, the next one goes on from the latest checkpoint. With `own_model`, a
+    model of the guest's columns alone is kept with the version. It is trained on `start_threads`.
     """
     plan = job.plan
     tracker.protocol = plan.params.protocol
@@ -38,7 +43,12 @@ def train(
 
     with naming_stale_shares():
         result = run_with_retries(tracker, hosts, start_workers, attempt)
-    return result.model.with_summary(summarise(plan, result, tracker, list(hosts)))
+    baseline = Baseline()
+    if result.model.hosts:
+        with tracker.timer.phase("compare"):
+            baseline = train_baseline(plan, result, start_threads, keep=own_model)
+    summary = summarise(plan, result, baseline, tracker, list(hosts))
+    return result.model.with_own(baseline.model).with_summary(summary)
 
 
 class _RememberedProgress:

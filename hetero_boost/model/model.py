@@ -267,13 +267,22 @@ class Model(ExtendedRecord):
             raise ValueError("its objective, classes and trees disagree")
         if not self._is_sealed_throughout_or_not_at_all():
             raise ValueError("its protocol, format and rounds disagree")
-        if self.own is not None and (self.own.hosts or self.own.classes != self.classes):
-            raise ValueError("its model of the guest's columns has hosts, or other classes")
+        if self.own is not None and not self._can_stand_in(self.own):
+            raise ValueError("its model of the guest's columns alone does not belong to it")
         for tree in self.trees:
             for party, column, split_id, _ in tree.splits():
                 if not self._has_split(party, column, split_id):
                     raise ValueError("a tree names an unknown party or split")
         return self
+
+    def _can_stand_in(self, own: "Model") -> bool:
+        """Say whether a model with no hosts reads the same columns, and scores the same thing."""
+
+        def reads_and_gives(model: Model) -> tuple[object, ...]:
+            columns = [(column.name, column.kind, column.retired) for column in model.share.columns]
+            return columns, model.params.offset, model.params.objective, model.classes
+
+        return not own.hosts and reads_and_gives(own) == reads_and_gives(self)
 
     def _classes_suit_objective(self) -> bool:
         classes = len(self.classes)

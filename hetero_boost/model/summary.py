@@ -66,6 +66,7 @@ class TrainingSummary(_SummaryPart):
         left_out: The optional hosts that did not join.
         assessment: Metrics and curves on the validation rows, or else on the training rows.
         gain: What the hosts' columns add on the validation rows, against the guest's alone.
+        has_own_model: A model of the guest's columns alone is kept with the version.
         seconds: The time in each phase.
         bytes: What the guest "sent" and "received".
     """
@@ -94,6 +95,7 @@ class TrainingSummary(_SummaryPart):
     hosts: dict[str, HostSummary] = {}
     assessment: dict[str, Any] | None = None
     gain: dict[str, Any] | None = None
+    has_own_model: bool = False
     job_id: str
     seconds: dict[str, float]
     bytes: dict[str, int]

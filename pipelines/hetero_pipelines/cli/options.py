@@ -17,6 +17,7 @@ from hetero_boost.params import (
     EvaluateSettings,
     ObjectiveName,
     Params,
+    Unmatched,
 )
 from hetero_boost.settings import Names, Settings, as_list
 
@@ -112,6 +113,9 @@ class TrainOptions(FitOptions):
     resume: bool = Field(False, description="Finish the job that broke.")
     no_promote: bool = Field(False, description="Do not make the new version current.")
     callback: Names = Field((), description="A Callback class or object, as MODULE:NAME.")
+    no_own_model: bool = Field(
+        False, description="Do not also train the model that `--unmatched own` scores with."
+    )
 
 
 class ScoringOptions(Settings):
@@ -267,9 +271,11 @@ class ServeScoresOptions(Settings):
     tls_key: Path | None = Field(None, description="Its key, in PEM.")
     max_body_bytes: int = Field(1 << 20, ge=64, description="The largest request.")
     lookup_seconds: float = Field(1, gt=0, le=60, description="How long a host has to answer.")
-    unmatched: Literal["empty", "average"] = _UNMATCHED
+    unmatched: Unmatched = _UNMATCHED
     fallback: bool = Field(
-        False, description="While a host is down, give marked averages, not 503."
+        False,
+        description="While a host is down, give marked scores, not 503: averages, or with "
+        "`--unmatched own` those of our own columns alone.",
     )
 
 

@@ -48,7 +48,7 @@ def run(arguments: ServeScoresArguments) -> dict[str, Any]:
     guests_reading = GuestTables(arguments.reading, load(options.model)).reading
     serving = ServingSettings(
         model_dir=options.model,
-        average=options.unmatched == "average",
+        unmatched=options.unmatched,
         fallback=options.fallback,
         has_token=token is not None,
     )

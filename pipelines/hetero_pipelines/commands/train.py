@@ -76,7 +76,7 @@ def request_digest(arguments: TrainArguments) -> str:
     """
     data = arguments.job.data
     modified_at = data.stat().st_mtime_ns if data.exists() else None
-    options = arguments.options.model_dump(exclude={"resume"})
+    options = arguments.options.model_dump(exclude={"resume", "no_own_model"})
     given_params = arguments.params.model_dump(exclude_unset=True)
     text = repr((str(data), modified_at, (options, given_params)))
     return hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_CHARACTERS]
@@ -139,6 +139,7 @@ def _train(
             callbacks=[progress_bar, *callbacks],
             checkpoints=unfinished,
             resume=options.resume,
+            own_model=not options.no_own_model,
         )
 
 

@@ -17,7 +17,9 @@ from pathlib import Path
 from starlette.types import ASGIApp
 
 from hetero_boost.data.date_orders import with_given_order
-from hetero_boost.guest.online import OnlineScorer
+from hetero_boost.guest.online import OnlineScorer, OnlineScorerWithOwn
+from hetero_boost.model import Model
+from hetero_boost.params import Unmatched
 from hetero_boost.wire.outcomes import describe
 from hetero_pipelines.logs import log
 from hetero_pipelines.scoring.app import make_app
@@ -36,8 +38,8 @@ class ServingSettings:
     """What the service does alike for every version that it serves."""
 
     model_dir: Path
-    average: bool  # give an average to a row that some host does not know
-    fallback: bool  # give averages while a host is down
+    unmatched: Unmatched  # what a row gets that some host does not know
+    fallback: bool  # go on scoring while a host is down
     has_token: bool  # callers must send a token, which the OpenAPI document then says
 
 
@@ -109,12 +111,18 @@ class ModelReloader:
         stored = self._store.load(version)
         reading = with_given_order(stored.reading, self._reading.get("date_order"))
         model = stored.model_copy(update={"reading": reading | self._reading})
-        scorer = OnlineScorer(
-            model, self._hosts, average=self._settings.average, fallback=self._settings.fallback
-        )
+        scorer = self._scorer(model)
         app = make_app(scorer, has_token=self._settings.has_token)
         self._wait_for_hosts(scorer)
         return app
+
+    def _scorer(self, model: Model) -> OnlineScorer:
+        """Return the scorer of a version, which treats unmatched rows as the settings ask."""
+        unmatched = self._settings.unmatched
+        fallback = self._settings.fallback
+        if unmatched == "own":
+            return OnlineScorerWithOwn(model, self._hosts, fallback=fallback)
+        return OnlineScorer(model, self._hosts, average=unmatched == "average", fallback=fallback)
 
     def _wait_for_hosts(self, scorer: OnlineScorer) -> None:
         """Look up no ids until the hosts answer, which makes them load the version's shares.

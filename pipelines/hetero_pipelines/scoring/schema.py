@@ -122,7 +122,8 @@ def reply_type(model: Model) -> type[BaseModel]:
     score: Any = create_model(
         "Score",
         **_aliased_fields(types.items()),
-        fallback=(bool, Field(False, description="A host was down, and this is an average.")),
+        fallback=(bool, Field(False, description="A host was down, and had no part in this.")),
+        own_model=(bool, Field(False, description="The guest's columns alone gave this score.")),
         reasons=(list[Reason] | None, None),
     )
     return create_model("Reply", version=int, rows=list[score])

@@ -21,7 +21,9 @@ def reloader(tmp_path):
     shutil.copytree(tmp_path / "model", tmp_path / "backup")
     save(Guest().fit(X, y, Params(rounds=1), warm_start=first), tmp_path / "model")
     save(Guest().fit(X, y, Params(rounds=2), warm_start=first), tmp_path / "backup")
-    settings = ServingSettings(tmp_path / "model", average=False, fallback=False, has_token=False)
+    settings = ServingSettings(
+        tmp_path / "model", unmatched="empty", fallback=False, has_token=False
+    )
     reloader = ModelReloader(settings, {}, ReadSettings())
     reloader.stop()
     return reloader

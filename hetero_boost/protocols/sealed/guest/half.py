@@ -75,7 +75,9 @@ class SealedGuest:
         if settings.rounds is not None:
             raise _refusal("rounds", "the scores of a few rounds would give the host's sides away")
         if settings.unmatched == "average":
-            raise _refusal("unmatched", "an average needs the leaves, which only exist as shares")
+            raise _refusal(
+                "unmatched", "an average needs the leaves, which only exist as shares; 'own' works"
+            )
 
     def check_optional_hosts(self) -> None:
         raise _refusal("optional_host", "its one host holds a half of every leaf")
@@ -110,7 +112,11 @@ class SealedGuest:
         if average:
             self.check_prediction(PredictSettings(unmatched="average"))
         if fallback:
-            raise _refusal("fallback", "the guest alone has only its shares of the leaves")
+            raise _refusal(
+                "fallback",
+                "the guest alone has only its shares of the leaves; with `unmatched=own` it falls "
+                "back on a model of its own columns",
+            )
         return SealedRowScorer(model, hosts)
 
     def booster(
