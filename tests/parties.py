@@ -80,6 +80,14 @@ class Federation:
 
         return self._run(self.tables, serve, lambda: self.guest.fit(*args, **options))
 
+    def screen(self, *args, **options):
+        """A host's table for the second period is the one in `validation`, if it has one there."""
+        return self._run(
+            self.tables,
+            lambda name: self.hosts[name].screen(self.tables[name], self.validation.get(name)),
+            lambda: self.guest.screen(*args, **options),
+        )
+
     def predict(self, model, *args, method="predict", **options):
         owners = [host.name for host in model.owners(options.get("rounds") or model.rounds)]
         return self._run(

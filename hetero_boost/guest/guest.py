@@ -203,8 +203,12 @@ class Guest:
         if y is None:
             raise InvalidArgument("y: screening needs labels")
         plan = make_screen_plan(X, y, params, weight, compare)
-        attempt = partial(screen, plan=plan)
-        return run_with_retries(self._begin_job(), self._hosts, self._start_workers, attempt)
+        protocol = guest_half(plan.params.protocol)
+        protocol.check_screening(plan.params, len(self._hosts))
+        tracker = self._begin_job()
+        tracker.protocol = plan.params.protocol
+        attempt = partial(screen, protocol=protocol, plan=plan)
+        return run_with_retries(tracker, self._hosts, self._start_workers, attempt)
 
     @public_errors()
     @announced(Task.TRAIN)

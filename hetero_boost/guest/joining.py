@@ -18,7 +18,7 @@ from hetero_boost.protocols import DEFAULT_PROTOCOL
 from hetero_boost.protocols.guest_half import GuestHalf, JoinedHosts
 from hetero_boost.wire import variables
 from hetero_boost.wire.messages_pb2 import Consent
-from hetero_boost.wire.requests import TableRequest, TrainRequest, is_served_by
+from hetero_boost.wire.requests import UNKNOWN_TASK, TableRequest, TrainRequest, is_served_by
 from hetero_transfer.channel import Channel
 from hetero_transfer.errors import PeerError, PeerFailure, PeerUnavailable
 
@@ -110,7 +110,7 @@ class _HostCalls:
         """Send a host its request, and check its consent."""
         request = self._requests[name]
         channel = self._session.dial(name, request)
-        consent = channel.receive(variables.CONSENT)
+        consent = _receive_consent(channel, request)
         # A host that is too old to read the protocol's name would go on with the default.
         if not is_served_by(request, consent.training_protocol or DEFAULT_PROTOCOL):
             problem = f"does not know the protocol {request.protocol.name!r}; it needs an upgrade"
@@ -125,6 +125,17 @@ class _HostCalls:
         self.consents[name] = consent
         if not self._session.roster.move(name, HostState.JOINED):  # the deadline came first
             self._session.hang_up(name, Aborted(_LEFT_OUT))
+
+
+def _receive_consent(channel: Channel, request: TableRequest) -> Consent:
+    """Receive a host's consent. A released host blames the guest for a task that it lacks."""
+    try:
+        return channel.receive(variables.CONSENT)
+    except PeerError as error:
+        if error.problem.endswith(UNKNOWN_TASK):
+            problem = f"is too old to {request.task.value}; it needs an upgrade"
+            raise PeerError(channel.peer, problem) from None
+        raise
 
 
 def _require_enough(session: Session, joined: Collection[str], optional: Collection[str]) -> None:

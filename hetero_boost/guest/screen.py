@@ -1,70 +1,240 @@
-"""The guest's side of one attempt at screening with labels."""
+"""The guest's side of one attempt at screening with labels. `host/screen.py` is a host's side.
+
+The steps are those of docs/protocol.md: open, match, name, and the sums of each period.
+
+An addend is a number for each row that is added up by bin, such as 1 for an event.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
+from hetero_boost.arrays import Floats, Rows
 from hetero_boost.data.labels import as_targets
-from hetero_boost.errors import InvalidArgument
+from hetero_boost.guest.joining import join_hosts
+from hetero_boost.guest.matching import Matches, match_ids
+from hetero_boost.guest.root_sums import RootSums, roots_for
 from hetero_boost.guest.screen_plan import ScreenPlan
 from hetero_boost.guest.session import Session
-from hetero_boost.screening.addends import addends_for, describe_labels
+from hetero_boost.params import MAX_COLUMNS
+from hetero_boost.protocols.guest_half import GuestHalf, JoinedHosts, RootGoal
+from hetero_boost.screening.addends import Addends, Figures, addends_for, describe_labels
+from hetero_boost.screening.doubts import warn_of_doubtful_figures
 from hetero_boost.screening.figures import ColumnSums, column_figures
 from hetero_boost.screening.result import Screening
-from hetero_boost.tree.binning import bin_table
+from hetero_boost.tree.binning import BinnedTable, ColumnShape, bin_table
+from hetero_boost.tree.local import LocalColumns
 from hetero_boost.tree.rebinning import bin_like
+from hetero_boost.wire import variables
+from hetero_boost.wire.column_names import PublishedColumn, receive_published
+from hetero_boost.wire.messages_pb2 import Nothing, Number
+from hetero_boost.wire.requests import ScreenRequest
+from hetero_transfer.channel import Channel
+
+_GUEST = "guest"  # which no host may be named
 
 
-def screen(session: Session, plan: ScreenPlan) -> Screening:
+@dataclass(frozen=True)
+class _ListedColumns:
+    """The columns that a host has listed.
+
+    Attributes:
+        numbers: The N of HOST.N, by the column's place among the host's shapes.
+        published: By number.
+        wanted: The places of those that the guest does not ignore.
+    """
+
+    numbers: list[int]
+    published: Mapping[int, PublishedColumn]
+    wanted: Rows
+
+
+def screen(session: Session, protocol: GuestHalf[Any], plan: ScreenPlan) -> Screening:
     """Make one attempt at a screening."""
-    if session.hosts:
-        raise InvalidArgument("a host's columns cannot be screened yet")
-    params = plan.params
-    binary = params.objective == "binary"
-    y = as_targets(plan.labelled.labels, params, plan.classes)
-    weight = plan.labelled.weight
-    addends = addends_for(y, weight, plan.classes, binary=binary)
-    binned = bin_table(plan.labelled.table, params.bins)
-    later = None if plan.later is None else bin_like(plan.later.table, binned)
-    columns = []
-    for place, column in enumerate(plan.labelled.table.columns):
-        bins = binned.shapes[place].bins
-        sums = [
-            np.bincount(binned.bins[place], addends.addend(n), bins) for n in range(addends.count)
+    tracker = session.tracker
+    hosts = _open(session, protocol, plan)
+    with tracker.timer.phase("match"):
+        matches = [
+            match_ids(hosts, number, people, plan.params.min_matched)
+            for number, people in enumerate(plan.people)
         ]
-        later_rows = None
-        if later is not None:
-            later_rows = np.bincount(later.bins[place], minlength=bins).astype(np.float64)
-        found = ColumnSums(
-            "guest",
-            column.name,
-            column.name,
-            column.kind,
-            np.array(sums),
-            later_rows,
-            binned.contents[place],
+    rows = matches[variables.MAIN].rows
+    tracker.rows = len(rows)
+
+    y = as_targets(plan.labelled.labels, plan.params, plan.classes)
+    addends = addends_for(y[rows], plan.labelled.weight[rows], plan.classes, binary=plan.is_binary)
+    with tracker.timer.phase("screen"):
+        root_count = Number(value=roots_for(addends.count))
+        hosts.with_each(lambda channel: channel.send(variables.ROOT_COUNT, root_count))
+        listed = hosts.with_each(lambda channel: _receive_columns(channel, plan))
+        sums = _Screener(protocol, hosts, plan, matches, listed).column_sums(addends)
+        hosts.with_each(lambda channel: channel.send(variables.SCREENED, Nothing()))
+
+    columns = [column_figures(column, addends) for column in sums]
+    summary = _summary(session, plan, hosts, matches, y, columns)
+    warn_of_doubtful_figures(summary, y[rows])
+    return Screening(summary)
+
+
+def _open(session: Session, protocol: GuestHalf[Any], plan: ScreenPlan) -> JoinedHosts:
+    """Ask the hosts to screen."""
+    requests = {}
+    for name, link in session.hosts.items():
+        compare_dataset = link.validation_dataset or link.dataset
+        requests[name] = ScreenRequest(
+            job_id=session.tracker.job_id,
+            dataset=link.dataset,
+            compare_dataset=None if plan.later is None else compare_dataset,
+            id_columns=link.id_columns_to_send(plan.match_columns),
+            bins=plan.params.bins,
+            protocol=protocol.training_choice(plan.params),
         )
-        columns.append(column_figures(found, addends))
-    status = session.tracker.status()
+    return join_hosts(session, protocol, requests, session.hosts.connecting.optional_host)
+
+
+def _receive_columns(channel: Channel, plan: ScreenPlan) -> _ListedColumns:
+    """Receive the names and the numbers of a host's columns."""
+    published = receive_published(channel)
+    numbers = list(channel.receive(variables.COLUMN_NUMBERS).numbers)
+    are_rising = all(lower < higher for lower, higher in pairwise(numbers))
+    channel.require(are_rising and len(numbers) <= MAX_COLUMNS, "its columns are out of range")
+    return _ListedColumns(numbers, published, np.arange(len(numbers)))
+
+
+@dataclass(frozen=True)
+class _Screener:
+    """Gets the sums of all parties' columns, once the hosts have listed theirs."""
+
+    protocol: GuestHalf[Any]
+    hosts: JoinedHosts
+    plan: ScreenPlan
+    matches: Sequence[Matches]  # of the first period, and then of any second
+    listed: Mapping[str, _ListedColumns]
+
+    def column_sums(self, addends: Addends) -> list[ColumnSums]:
+        """Return the sums of the guest's columns, and then of each host's."""
+        plan = self.plan
+        table = plan.labelled.table.take(self.matches[variables.MAIN].rows)
+        own = bin_table(table, plan.params.bins)
+        first = self._set_up(variables.MAIN, own, addends.count, plan.params.bins)
+        sums = first.add_up(addends.addend, addends.count)
+        later_rows = self._count_later_rows(own, first)
+
+        found = []
+        for party, places in first.places.items():
+            for position, place in enumerate(places.tolist()):
+                if party == _GUEST:
+                    column = table.columns[place]
+                    facts = {
+                        "column": column.name,
+                        "name": column.name,
+                        "kind": column.kind,
+                        "contents": own.contents[place],
+                    }
+                else:
+                    facts = self._host_column(party, place, first.parties[party].shapes[place])
+                later = None if later_rows is None else later_rows[party][position]
+                of_column: dict[str, Any] = facts
+                found.append(
+                    ColumnSums(party, sums=sums[party][position], later_rows=later, **of_column)
+                )
+        return found
+
+    def _host_column(self, host: str, place: int, shape: ColumnShape) -> dict[str, Any]:
+        """Return what the guest knows of a host's column. It cannot tell dates from numbers."""
+        listed = self.listed[host]
+        number = listed.numbers[place]
+        return {
+            "column": f"{host}.{number}",
+            "name": listed.published.get(number, PublishedColumn()).name or None,
+            "kind": "category" if shape.categorical else "number",
+            "noisy": self.hosts.consents[host].noise > 0,
+        }
+
+    def _count_later_rows(
+        self, own: BinnedTable, first: RootSums
+    ) -> dict[str, list[Floats]] | None:
+        """Return each party's rows of any second period, as [column][bin]."""
+        if self.plan.later is None:
+            return None
+        rows = self.matches[variables.VALIDATION].rows
+        own_later = bin_like(self.plan.later.take(rows), own)
+        with_new_bin = self.plan.params.bins + 1
+        later = self._set_up(variables.VALIDATION, own_later, 1, with_new_bin)
+        for name, channel in self.hosts.channels.items():
+            pairs = zip(first.parties[name].shapes, later.parties[name].shapes, strict=True)
+            alike = all(then.bins <= now.bins <= then.bins + 1 for then, now in pairs)
+            channel.require(alike, "its two periods have different bins")
+        sums = later.add_up(lambda number: np.ones(len(rows)), 1)
+        return {party: [counts for [counts] in columns] for party, columns in sums.items()}
+
+    def _set_up(self, table_number: int, own: BinnedTable, addends: int, bins: int) -> RootSums:
+        """Set every party's columns up for the sums of one table."""
+        matches = self.matches[table_number]
+        goal = RootGoal(len(matches.rows), matches.people, roots_for(addends), bins)
+        connected = self.protocol.root_columns(self.hosts, self.plan.params, goal)
+        for name, channel in self.hosts.channels.items():
+            as_listed = len(connected.columns[name].shapes) == len(self.listed[name].numbers)
+            channel.require(as_listed, "it has other columns than it listed")
+        places = {name: listed.wanted for name, listed in self.listed.items()}
+        return RootSums(
+            table_number,
+            parties={_GUEST: LocalColumns(own, []), **connected.columns},
+            places={_GUEST: np.arange(len(own.shapes)), **places},
+            gradient_bits=connected.gradient_bits,
+            run_in_parallel=self.hosts.run_in_parallel,
+        )
+
+
+def _summary(
+    session: Session,
+    plan: ScreenPlan,
+    hosts: JoinedHosts,
+    matches: Sequence[Matches],
+    y: Floats,
+    columns: list[Figures],
+) -> Figures:
+    """Describe a finished screening. `y` has the labels of all the guest's rows, as numbers."""
+    first = matches[variables.MAIN]
+    is_matched = np.zeros(len(y), bool)
+    is_matched[first.rows] = True
+
+    def labels_of(rows: Any) -> Figures:
+        weight = plan.labelled.weight[rows]
+        return describe_labels(y[rows], weight, plan.classes, binary=plan.is_binary)
+
     compared = None
     if plan.later is not None:
-        rows = plan.later.table.rows
-        compared = {"input_rows": rows, "rows": rows, "match_rate": 1.0}
-    summary = {
-        "input_rows": len(y),
-        "rows": len(y),
-        "match_rate": 1.0,
-        "hosts": {},
-        "objective": params.objective,
-        "classes": plan.classes,
-        "labels": {
-            "matched": describe_labels(y, weight, plan.classes, binary=binary),
-            "unmatched": describe_labels(y[:0], weight[:0], plan.classes, binary=binary),
+        compared = _match_figures(matches[variables.VALIDATION], plan.later.rows)
+    status = session.tracker.status()
+    return {
+        **_match_figures(first, len(y)),
+        "hosts": {
+            name: {
+                "ids": overlap.host_ids,
+                "common": overlap.common_ids,
+                "columns": sum(column["party"] == name for column in columns),
+                "noise": hosts.consents[name].noise,
+            }
+            for name, overlap in first.overlaps.items()
         },
+        "left_out": [name for name in session.hosts if name not in hosts.channels],
+        "objective": plan.params.objective,
+        "classes": plan.classes,
+        "labels": {"matched": labels_of(first.rows), "unmatched": labels_of(~is_matched)},
         "compare": compared,
-        "noisy": False,
+        "noisy": any(column["noisy"] for column in columns),
         "columns": columns,
-        "protocol": params.protocol,
+        "protocol": plan.params.protocol,
         "job_id": status.job_id,
         "seconds": status.seconds,
         "bytes": status.bytes,
     }
-    return Screening(summary)
+
+
+def _match_figures(matches: Matches, input_rows: int) -> Figures:
+    rows = len(matches.rows)
+    return {"input_rows": input_rows, "rows": rows, "match_rate": rows / input_rows}

@@ -9,6 +9,7 @@ from hetero_boost.data.ids import Ids, read_ids
 from hetero_boost.data.labelled import LabelledTable, read_labelled
 from hetero_boost.data.labels import Label, as_targets, choose_classes, infer_objective
 from hetero_boost.data.lazy_frame import Frame, require_frame
+from hetero_boost.data.people import columns_to_match, id_names, ids_to_match
 from hetero_boost.data.table import Table, read_columns
 from hetero_boost.doubts.totals import warn_of_named_totals
 from hetero_boost.errors import InvalidArgument
@@ -19,27 +20,27 @@ DEFAULT_BINS = 10  # deciles, as scorecards have them
 
 
 @dataclass(frozen=True)
-class LaterPeriod:
-    """The guest's rows of the second period, which need no labels."""
-
-    ids: Ids
-    table: Table
-
-
-@dataclass(frozen=True)
 class ScreenPlan:
     """A screening that has been checked as far as the guest can check it alone.
 
     Attributes:
         params: Complete, with the objective and the bins.
         classes: Those of all the guest's rows. Amounts have none.
+        later: The guest's rows of a second period, if there is one.
+        people: For each period, the ids that are matched with the hosts'.
+        match_columns: The id columns that those are made of.
     """
 
     params: Params
     labelled: LabelledTable
     classes: list[Label]
-    later: LaterPeriod | None
-    id_columns: list[str]
+    later: Table | None
+    people: list[Ids]
+    match_columns: list[str]
+
+    @property
+    def is_binary(self) -> bool:
+        return self.params.objective == "binary"
 
 
 def make_screen_plan(
@@ -52,9 +53,12 @@ def make_screen_plan(
     if not isinstance(params, Params | None):
         raise InvalidArgument("params: should be a Params")
     params = (params or Params()).over(Params(bins=DEFAULT_BINS))
+    params = params.model_copy(update={"hide_partitions": False})  # a root parts no rows
     if compare is not None and params.bins > MAX_COMPARED_BINS:
         raise InvalidArgument(f"bins: at most {MAX_COMPARED_BINS} to compare two periods")
 
+    id_columns = id_names(X.index)
+    match_columns = columns_to_match(id_columns, params.match_by)
     columns = choose_columns(X, params)
     warn_of_named_totals(X.index)
     labelled = read_labelled(columns, X, y, weight, lazily=True, training=True)
@@ -63,9 +67,10 @@ def make_screen_plan(
     classes = choose_classes(labelled.labels, params)
     as_targets(labelled.labels, params, classes)  # refuses labels that do not suit the objective
 
+    people = [ids_to_match(labelled.ids, id_columns, params.match_by)]
     later = None
     if compare is not None:
         warn_of_named_totals(compare.index)
-        later = LaterPeriod(read_ids(compare.index), read_columns(compare, columns, lazily=True))
-    id_columns = [str(name) for name in X.index.names if name is not None]
-    return ScreenPlan(params, labelled, classes, later, id_columns)
+        people.append(ids_to_match(read_ids(compare.index), id_columns, params.match_by))
+        later = read_columns(compare, columns, lazily=True)
+    return ScreenPlan(params, labelled, classes, later, people, match_columns)

@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from hetero_boost.callbacks import Callback, checked_callbacks
-from hetero_boost.errors import InvalidArgument, WorkerLost
+from hetero_boost.errors import InvalidArgument, Refusal, WorkerLost
 from hetero_boost.host import policy
 from hetero_boost.host.job import HostJob
 from hetero_boost.host.memory_shares import SharesInMemory
@@ -23,7 +23,7 @@ from hetero_boost.params import HostRules
 from hetero_boost.settings.keywords import explains_unknown_keywords
 from hetero_boost.share import HostShare
 from hetero_boost.wire.public_errors import public_errors
-from hetero_boost.wire.requests import Task
+from hetero_boost.wire.requests import Request, Task
 from hetero_boost.workers.choose import choose_workers
 from hetero_transfer.channel import Channel, Endpoint
 from hetero_transfer.errors import PeerError, PeerUnavailable
@@ -31,6 +31,9 @@ from hetero_transfer.memory import HostEnd
 from hetero_transfer.rendezvous import Skip
 
 logger = logging.getLogger(__name__)
+
+# What the host's policy allows during each of its calls.
+_POLICY_TASKS = {Task.SCREEN: ("train",), Task.TRAIN: ("train",), Task.PREDICT: ("predict",)}
 
 
 class Host:
@@ -112,6 +115,37 @@ class Host:
         self._has_cluster = scheduler is not None
         self._fingerprint_key = secrets.token_bytes(32)
         self._shares = SharesInMemory()
+
+    @explains_unknown_keywords
+    def screen(self, X: pd.DataFrame, compare: pd.DataFrame | None = None) -> None:
+        """Serve one call of `Guest.screen`. The host gets no figures.
+
+        Parameters
+        ----------
+        X : DataFrame
+            The host's columns, indexed by id.
+        compare : DataFrame, optional
+            The host's table for the guest's second period. By default `X`.
+
+        Raises
+        ------
+        DataError
+            If the host's table cannot be used.
+        Refusal
+            If the guest asks for another task.
+        PeerError, PeerUnavailable
+            If the guest fails or is lost.
+        MachineError, BackendError
+            If this machine or the host's cluster fails.
+
+        Examples
+        --------
+        With `host`, `guest` and `threads` as in the example for the class::
+
+            threads.submit(host.screen, theirs)
+            screening = guest.screen(ours, labels)
+        """
+        self._serve(Task.SCREEN, [X, X if compare is None else compare], ())
 
     @explains_unknown_keywords
     def fit(
@@ -264,8 +298,15 @@ class Host:
             shares=self._shares,
             workers=self._start_workers,
             has_cluster=self._has_cluster,
-            policy=policy.UNRESTRICTED.model_copy(update={"tasks": (task.value,)}),
+            policy=policy.UNRESTRICTED.model_copy(update={"tasks": _POLICY_TASKS[task]}),
             callbacks=callbacks,
         )
+
+        def admit(request: Request) -> HostResources:
+            """Tell screening from training, which a policy allows with one and the same task."""
+            if {request.task, task} == {Task.SCREEN, Task.TRAIN}:
+                raise Refusal(f"it was called to {task.value}, and not to {request.task.value}")
+            return resources
+
         with closing(channel):
-            return HostJob(channel).run(lambda request: resources)
+            return HostJob(channel).run(admit)

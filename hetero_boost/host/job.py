@@ -1,6 +1,6 @@
 """A host's side of one job, from the guest's request to its end.
 
-This module consents and matches ids. `fit.py` and `predict.py` then do the task itself.
+This module consents and matches ids. `fit.py`, `predict.py` or `screen.py` then does the task.
 
 A snapshot is a host's table, held fixed while it is in use. A fingerprint is a keyed hash of a
 host's table, which shows whether the table has changed. A local host is a host that the guest
@@ -17,6 +17,7 @@ from hetero_boost.host.billing import JobAccount
 from hetero_boost.host.fit import serve_training
 from hetero_boost.host.predict import serve_prediction
 from hetero_boost.host.resources import HostResources
+from hetero_boost.host.screen import serve_screening
 from hetero_boost.host.share_proof import share_to_build_on, share_to_predict_with, share_verdict
 from hetero_boost.host.snapshot import Snapshot
 from hetero_boost.protocols.host_half import JoinedGuest, host_half
@@ -29,6 +30,7 @@ from hetero_boost.wire.requests import (
     PruneRequest,
     ReleaseRequest,
     Request,
+    ScreenRequest,
     TableRequest,
     Task,
     TrainRequest,
@@ -102,7 +104,10 @@ def _prune(resources: HostResources, request: PruneRequest) -> int:
 
 
 def _serve_table_request(job: AcceptedJob, request: TableRequest) -> HostShare | None:
-    """Train or predict. If the guest is only checking, stop after the consent."""
+    """Screen, train or predict. If the guest is only checking, stop after the consent."""
+    if isinstance(request, ScreenRequest):
+        _screen(job, request)
+        return None
     if request.check_only:
         if isinstance(request, TrainRequest):
             job.protocol.check_base(job.guest.policy, request, base=None)
@@ -128,6 +133,14 @@ def _train(job: AcceptedJob, request: TrainRequest) -> HostShare:
     tables = _match(job, request, snapshots)
     with job.status.timer.phase("fit"):
         return serve_training(job, request, base, tables)
+
+
+def _screen(job: AcceptedJob, request: ScreenRequest) -> None:
+    """Consent, match each period's ids, and serve the sums."""
+    snapshots = _consent(job, request, stored=None)
+    tables = _match(job, request, snapshots)
+    with job.status.timer.phase("screen"):
+        serve_screening(job, request, tables)
 
 
 def _predict(job: AcceptedJob, request: PredictRequest) -> None:

@@ -1,7 +1,7 @@
 """A host counts what one guest has learnt of one dataset, against the caps in its policy.
 
-Three things are counted: the nodes whose sums the guest got in training, the rows that it scored,
-and the ids that it offered for matching. The counts last across jobs and restarts.
+Three things are counted: the nodes whose sums the guest got in training or screening, the rows that
+it scored, and the ids that it offered for matching. The counts last across jobs and restarts.
 
 An attempt is one try at a job; a job that is retried or resumed has several. A repeat is work that
 an attempt does again, after an earlier one has paid for it. A host cannot tell whether a break was
@@ -116,6 +116,31 @@ class UsageMeter:
                 "repeated_scorings": 0 if used > free else spent.repeated_scorings,
             }
             self.spent = spent.model_copy(update=changes)
+
+    def reserve_roots(self, reservation: Reservation, roots: int, rows: int) -> None:
+        """Set aside so many more root nodes of a screening, on so many matched rows, or refuse."""
+        with self._lock:
+            self._require_open(reservation)
+            cap = self._policy.max_nodes_per_row
+            needed = reservation.nodes_per_row + roots / rows
+            if cap is not None:
+                others = [one for one in self._reservations.values() if one is not reservation]
+                reserved = sum(other.nodes_per_row for other in others)
+                left = max(0.0, cap - self.spent.nodes_per_row - reserved)
+                if needed > left + _TOLERANCE / 2:
+                    raise Refusal(
+                        f"its policy allows {cap:g} nodes per matched row in all, and {left:.3g} "
+                        f"are left, but this screening needs {needed:.3g}"
+                        + _next_step("max_nodes_per_row", reserved, ".3g")
+                    )
+            reservation.nodes_per_row = needed
+
+    def spend_root(self, reservation: Reservation, rows: int) -> None:
+        """Count one of the root nodes that were set aside. No repeat of one is free."""
+        with self._lock:
+            self._require_open(reservation)
+            self._count(nodes_per_row=self.spent.nodes_per_row + 1 / rows)
+            reservation.nodes_per_row = max(0.0, reservation.nodes_per_row - 1 / rows)
 
     def reserve_table(
         self, reservation: Reservation, rows_digest: str, rows: int, *, paid: bool

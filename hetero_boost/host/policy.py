@@ -23,6 +23,8 @@ from hetero_boost.protocols import DEFAULT_PROTOCOL, PROTOCOL_NAMES, ProtocolNam
 from hetero_boost.settings import Settings
 from hetero_boost.wire.requests import (
     ProtocolChoice,
+    ScreenRequest,
+    SumsRequest,
     TableRequest,
     Task,
     TrainRequest,
@@ -118,14 +120,26 @@ class Policy(Settings):
 
     def check(self, request: TableRequest) -> None:
         """Refuse a request whose task, protocol or trees are not allowed."""
-        self.require(request.task)
+        if isinstance(request, ScreenRequest):
+            self._require_screening()
+        else:
+            self.require(request.task)
         _require_known(request.protocol)
         if not any(is_served_by(request, allowed) for allowed in self.protocols):
             raise _not_allowed(request.protocol, self.protocols)
-        if isinstance(request, TrainRequest):
+        if isinstance(request, SumsRequest):
             require_range("bins", request.bins, 2, self.max_bins)
+        if isinstance(request, TrainRequest):
             require_range("levels of depth", request.depth, 1, self.max_depth)
             require_range("rounds", request.planned_rounds, 1, self.max_rounds)
+
+    def _require_screening(self) -> None:
+        """Refuse screening unless training is allowed, since it shows the sums of a tree's root."""
+        if Task.TRAIN not in self.tasks:
+            raise Refusal(
+                "its policy does not allow this guest to screen with labels, which needs the "
+                "task 'train'"
+            )
 
 
 def _require_known(protocol: ProtocolChoice) -> None:

@@ -61,6 +61,12 @@ class Snapshot:
         frame, _ = self._read_dates(columns, orders)
         return frame
 
+    def frame_to_screen(self) -> tuple[Frame, DateOrders]:
+        """Return the frame with its dates read as for a new model, and the orders that they had."""
+        if self._read_dates is None:
+            return self.frame, DateOrders()
+        return self._read_dates(None, DateOrders())
+
     def frame_to_train(
         self, columns: Sequence[Column] | None, store: DateOrderStore, model_id: str
     ) -> Frame:

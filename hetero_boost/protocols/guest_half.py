@@ -30,6 +30,7 @@ from hetero_boost.params import Params, PredictSettings
 from hetero_boost.protocols import ProtocolName
 from hetero_boost.sealed_trees import SealedRound
 from hetero_boost.share import Split
+from hetero_boost.tree.columns import Columns
 from hetero_boost.tree.flat import Tree
 from hetero_boost.tree.grower import RunInParallel
 from hetero_boost.tree.split_table import Cells
@@ -164,6 +165,24 @@ class RowScorer(Protocol):
         """Score rows by their encoded ids and the guest's cells, [column, row], in order."""
 
 
+@dataclass(frozen=True)
+class RootGoal:
+    """The root nodes whose sums a screening will ask for, in one matched table."""
+
+    rows: int
+    people: int  # the distinct ids behind those rows
+    roots: int
+    bins: int  # the most that a column has for its values
+
+
+@dataclass(frozen=True)
+class RootColumns:
+    """The hosts' columns in one matched table. Each tree on them ends with its root's sums."""
+
+    columns: Mapping[str, Columns]  # by host name
+    gradient_bits: int  # the width that `quantise` must be given for them
+
+
 ScorerT = TypeVar("ScorerT", bound=Scorer)
 
 
@@ -174,6 +193,9 @@ class GuestHalf(Protocol[ScorerT]):
         self, params: Params, hosts: int, gradients: GradientFunction | None
     ) -> None:
         """Raise `InvalidArgument` for a job that the protocol cannot do, before any work."""
+
+    def check_screening(self, params: Params, hosts: int) -> None:
+        """Raise `InvalidArgument` unless the protocol can show a root's sums, before any work."""
 
     def check_prediction(self, settings: PredictSettings) -> None:
         """Raise `InvalidArgument` for a prediction that it cannot make, before any work."""
@@ -209,6 +231,9 @@ class GuestHalf(Protocol[ScorerT]):
         With `average`, a row that some host does not know gets an average over the hosts'
         branches. With `fallback`, all rows get one while a host is unavailable.
         """
+
+    def root_columns(self, hosts: JoinedHosts, params: Params, goal: RootGoal) -> RootColumns:
+        """Set up with the hosts to screen one table."""
 
     def booster(
         self, hosts: JoinedHosts, model: Model, scorers: Sequence[ScorerT], goal: TrainingGoal

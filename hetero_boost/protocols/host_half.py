@@ -19,8 +19,9 @@ from hetero_boost.host.policy import Policy
 from hetero_boost.params import HostRules
 from hetero_boost.protocols import PROTOCOL_NAMES
 from hetero_boost.share import HostShare, Share
+from hetero_boost.tree.binning import BinnedTable
 from hetero_boost.wire.messages_pb2 import Consent
-from hetero_boost.wire.requests import TableRequest, TrainRequest
+from hetero_boost.wire.requests import ScreenRequest, TableRequest, TrainRequest
 from hetero_boost.workers.interface import Workers
 from hetero_transfer.channel import Channel
 
@@ -99,6 +100,9 @@ class LookupServer(Protocol):
         """
 
 
+# Gives the guest the sums of one root node in screening. It gets the table's number and the root's.
+RootServer = Callable[[int, int], None]
+
 ScorerT = TypeVar("ScorerT", bound=HostScorer)
 
 
@@ -128,6 +132,11 @@ class HostHalf(Protocol[ScorerT]):
 
     def lookup_server(self) -> Callable[[Channel], LookupServer]:
         """Return what sets a look-up session up, or raise `Refusal` if the protocol has none."""
+
+    def root_server(
+        self, guest: JoinedGuest, request: ScreenRequest, binned: BinnedTable
+    ) -> RootServer:
+        """Set up with the guest's `root_columns`, to screen one table."""
 
     def booster(
         self,

@@ -37,8 +37,8 @@ class Addends(Protocol):
     def addend(self, number: int) -> Floats:
         """Return one addend, [row]."""
 
-    def figures(self, sums: Floats) -> LabelFigures:
-        """Read one column's figures from its sums, [addend, bin], which may carry noise."""
+    def figures(self, sums: Floats, *, noisy: bool) -> LabelFigures:
+        """Read one column's figures from its sums, [addend, bin], which a host may make `noisy`."""
 
 
 def addends_for(y: Floats, weight: Floats, classes: Sequence[Label], *, binary: bool) -> Addends:
@@ -51,35 +51,43 @@ def addends_for(y: Floats, weight: Floats, classes: Sequence[Label], *, binary: 
 class ClassAddends:
     """An addend for each class: a row's weight if it is of that class, and otherwise zero.
 
-    If rows have weights, a last addend of ones counts them.
+    A class that no matched row has is left out. If rows have weights, a last addend counts them.
     """
 
     def __init__(
         self, y: Floats, weight: Floats, classes: Sequence[Label], *, binary: bool
     ) -> None:
-        self._y = y
+        present, self._class_of_row = np.unique(y.astype(np.intp), return_inverse=True)
+        classes = [classes[place] for place in present]
+        if len(classes) == 1:
+            raise DataError(
+                f"the matched rows have only one class, {quote_first(classes)}; two are needed"
+            )
         self._weight = weight
         self._names = [str(label) for label in classes]
         self._binary = binary
         self._weighted = bool((weight != 1).any())
         self._row_weight = float(weight.mean())
         self.count = len(classes) + 1 if self._weighted else len(classes)
-        totals = np.bincount(y.astype(np.intp), weight, len(classes))
+        totals = np.bincount(self._class_of_row, weight)
         weightless = [label for label, total in zip(classes, totals, strict=True) if total == 0]
         if weightless:
             raise DataError(f"every matched row of class {quote_first(weightless)} has weight zero")
+        self._class_shares = totals / totals.sum()
 
     def addend(self, number: int) -> Floats:
         if number == len(self._names):
-            return np.ones(len(self._y))
-        return np.where(self._y == number, self._weight, 0)
+            return np.ones(len(self._weight))
+        return np.where(self._class_of_row == number, self._weight, 0)
 
-    def figures(self, sums: Floats) -> LabelFigures:
+    def figures(self, sums: Floats, *, noisy: bool) -> LabelFigures:
         if self._weighted:
-            by_class = sums[:-1].clip(min=0)
+            by_class = sums[:-1]
+            if noisy:
+                by_class = np.array([_without_traces(own, self._row_weight) for own in by_class])
             rows = as_counts(sums[-1])
         else:
-            by_class = as_counts(sums)
+            by_class = np.array([as_counts(own) for own in sums])
             rows = by_class.sum(axis=0)
         if self._binary:
             of_column, of_bins = self._of_two_classes(by_class)
@@ -105,7 +113,11 @@ class ClassAddends:
         return {"iv": value}, of_bins
 
     def _of_several_classes(self, by_class: Floats) -> tuple[Figures, list[Figures]]:
-        """Set each class against the rest. The column's information value is the highest."""
+        """Set each class against the rest.
+
+        The column's information value is the classes' mean, weighted by their shares of the rows.
+        A rare class has a high one by chance alone.
+        """
         values = {}
         totals = by_class.sum(axis=0)
         of_bins: list[Figures] = [{"class_shares": {}, "woe_by_class": {}} for _ in totals]
@@ -114,7 +126,8 @@ class ClassAddends:
             for place, figures in enumerate(of_bins):
                 figures["class_shares"][name] = _ratio(own[place], totals[place])
                 figures["woe_by_class"][name] = float(evidence[place])
-        return {"iv": max(values.values()), "iv_by_class": values}, of_bins
+        mean = float(self._class_shares @ np.array(list(values.values())))
+        return {"iv": mean, "iv_by_class": values}, of_bins
 
 
 class AmountAddends:
@@ -129,6 +142,7 @@ class AmountAddends:
         self._mean = float(np.average(y, weights=weight))
         self._total_squares = float((weight * (y - self._mean) ** 2).sum())
         self._weighted = bool((weight != 1).any())
+        self._row_weight = float(weight.mean())
         # Without the mean, rounding to integers costs nothing however far from zero the labels lie.
         self._addends = [weight * (y - self._mean), np.ones(len(y))]
         if self._weighted:
@@ -138,10 +152,12 @@ class AmountAddends:
     def addend(self, number: int) -> Floats:
         return self._addends[number]
 
-    def figures(self, sums: Floats) -> LabelFigures:
+    def figures(self, sums: Floats, *, noisy: bool) -> LabelFigures:
         deviations = sums[0]
         rows = as_counts(sums[1])
-        weights = sums[2].clip(min=0) if self._weighted else rows
+        weights = sums[2] if self._weighted else rows
+        if noisy:
+            weights = _without_traces(weights, self._row_weight)
         of_bins: list[Figures] = []
         for deviation, weight in zip(deviations.tolist(), weights.tolist(), strict=True):
             figures = {"mean": self._mean + deviation / weight if weight > 0 else None}
@@ -170,8 +186,15 @@ def describe_labels(
 
 
 def as_counts(sums: Floats) -> Floats:
-    """Return sums of ones as whole numbers from zero up. Only a host's noise makes them others."""
-    return np.rint(sums).clip(min=0)
+    """Return some rows' sums of ones, [bin], as counts. Only a host's noise makes them others."""
+    counts = np.rint(sums).clip(min=0)
+    counts[sums.argmax()] = max(counts.max(), 1)  # the rows are somewhere
+    return counts
+
+
+def _without_traces(sums: Floats, row_weight: float) -> Floats:
+    """Empty each bin, but the heaviest, that has under half a row's weight: that is noise."""
+    return np.where((sums >= row_weight / 2) | (sums == sums.max()), sums, 0)
 
 
 def _ratio(part: float, whole: float) -> float | None:

@@ -46,7 +46,7 @@ def column_figures(column: ColumnSums, addends: Addends) -> Figures:
     if column.later_rows is not None:
         later_rows = as_counts(column.later_rows)
         sums = np.pad(sums, [(0, 0), (0, len(later_rows) - first_bins)])
-    labels = addends.figures(sums)
+    labels = addends.figures(sums, noisy=column.noisy)
 
     bins = []
     for number, rows in enumerate(labels.rows.tolist()):

@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Open(_message.Message):
-    __slots__ = ("protocol", "job_id", "task", "dataset", "id_columns", "model_id", "share_id", "training", "check_only", "pruned", "hide_partitions", "training_protocol", "share_proof")
+    __slots__ = ("protocol", "job_id", "task", "dataset", "id_columns", "model_id", "share_id", "training", "check_only", "pruned", "hide_partitions", "training_protocol", "share_proof", "screening")
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
@@ -22,6 +22,7 @@ class Open(_message.Message):
     HIDE_PARTITIONS_FIELD_NUMBER: _ClassVar[int]
     TRAINING_PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     SHARE_PROOF_FIELD_NUMBER: _ClassVar[int]
+    SCREENING_FIELD_NUMBER: _ClassVar[int]
     protocol: int
     job_id: str
     task: str
@@ -35,7 +36,8 @@ class Open(_message.Message):
     hide_partitions: bool
     training_protocol: str
     share_proof: ShareProof
-    def __init__(self, protocol: _Optional[int] = ..., job_id: _Optional[str] = ..., task: _Optional[str] = ..., dataset: _Optional[str] = ..., id_columns: _Optional[_Iterable[str]] = ..., model_id: _Optional[str] = ..., share_id: _Optional[str] = ..., training: _Optional[_Union[Training, _Mapping]] = ..., check_only: bool = ..., pruned: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., training_protocol: _Optional[str] = ..., share_proof: _Optional[_Union[ShareProof, _Mapping]] = ...) -> None: ...
+    screening: Screening
+    def __init__(self, protocol: _Optional[int] = ..., job_id: _Optional[str] = ..., task: _Optional[str] = ..., dataset: _Optional[str] = ..., id_columns: _Optional[_Iterable[str]] = ..., model_id: _Optional[str] = ..., share_id: _Optional[str] = ..., training: _Optional[_Union[Training, _Mapping]] = ..., check_only: bool = ..., pruned: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., training_protocol: _Optional[str] = ..., share_proof: _Optional[_Union[ShareProof, _Mapping]] = ..., screening: _Optional[_Union[Screening, _Mapping]] = ...) -> None: ...
 
 class ShareProof(_message.Message):
     __slots__ = ("rounds", "digest", "finished")
@@ -91,6 +93,16 @@ class Training(_message.Message):
     repeats: bool
     def __init__(self, version_id: _Optional[str] = ..., start_round: _Optional[int] = ..., rounds: _Optional[int] = ..., depth: _Optional[int] = ..., bins: _Optional[int] = ..., key_bits: _Optional[int] = ..., validation_dataset: _Optional[str] = ..., guest_rounds: _Optional[int] = ..., needs_loss: bool = ..., repeats: bool = ...) -> None: ...
 
+class Screening(_message.Message):
+    __slots__ = ("bins", "key_bits", "compare_dataset")
+    BINS_FIELD_NUMBER: _ClassVar[int]
+    KEY_BITS_FIELD_NUMBER: _ClassVar[int]
+    COMPARE_DATASET_FIELD_NUMBER: _ClassVar[int]
+    bins: int
+    key_bits: int
+    compare_dataset: str
+    def __init__(self, bins: _Optional[int] = ..., key_bits: _Optional[int] = ..., compare_dataset: _Optional[str] = ...) -> None: ...
+
 class Consent(_message.Message):
     __slots__ = ("fingerprints", "hide_partitions", "noise", "training_protocol", "id_parts", "share_verdict", "max_repeated_rows")
     FINGERPRINTS_FIELD_NUMBER: _ClassVar[int]
@@ -123,6 +135,12 @@ class Published(_message.Message):
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     columns: _containers.RepeatedCompositeFieldContainer[Published.Column]
     def __init__(self, columns: _Optional[_Iterable[_Union[Published.Column, _Mapping]]] = ...) -> None: ...
+
+class ColumnNumbers(_message.Message):
+    __slots__ = ("numbers",)
+    NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    numbers: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, numbers: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class IdOffer(_message.Message):
     __slots__ = ("count", "whole_set")

@@ -1,7 +1,7 @@
 """The request that opens a job, with a type for each task.
 
 The guest builds a request and sends it with `write_request`. A host gets the same request from
-`receive_request`, which has checked it. On the wire all four types are one `Open` message.
+`receive_request`, which has checked it. On the wire all the types are one `Open` message.
 """
 
 import re
@@ -9,14 +9,17 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import ClassVar
 
-from hetero_boost.params import MAX_KEY_BITS
+from hetero_boost.params import MAX_CLASSES, MAX_KEY_BITS
 from hetero_boost.protocols import DEFAULT_PROTOCOL, predict_alike
 from hetero_boost.records import RANDOM_ID
 from hetero_boost.wire import variables
-from hetero_boost.wire.messages_pb2 import Open, ShareProof, Training
+from hetero_boost.wire.messages_pb2 import Open, Screening, ShareProof, Training
 from hetero_transfer.channel import Channel
 
 _MAX_SHOWN_NAME = 40
+
+MAX_SCREENED_ROOTS = MAX_CLASSES // 2 + 1  # a root adds up two classes, and one more counts rows
+UNKNOWN_TASK = "an unknown task"  # released hosts refuse a later task in these very words
 
 
 class Task(StrEnum):
@@ -130,6 +133,33 @@ class PredictRequest:
 
 
 @dataclass(frozen=True)
+class ScreenRequest:
+    """A request for the sums of a few root nodes, by which the guest judges the host's columns.
+
+    Attributes:
+        dataset: The host's table for the rows with labels.
+        compare_dataset: The host's table for a second period, if there is one.
+        id_columns: As in a `TrainRequest`.
+    """
+
+    task: ClassVar[Task] = Task.SCREEN
+    depth: ClassVar[int] = 1  # a tree with one level of sums: its root's
+    job_id: str
+    dataset: str
+    compare_dataset: str | None
+    id_columns: tuple[str, ...]
+    bins: int
+    protocol: ProtocolChoice
+
+    @property
+    def datasets(self) -> list[str]:
+        """The host's dataset for each period."""
+        if self.compare_dataset is None:
+            return [self.dataset]
+        return [self.dataset, self.compare_dataset]
+
+
+@dataclass(frozen=True)
 class PruneRequest:
     """A request to delete the host's shares of some versions."""
 
@@ -147,7 +177,8 @@ class ReleaseRequest:
     job_id: str
 
 
-TableRequest = TrainRequest | PredictRequest  # those that use a host's table
+SumsRequest = TrainRequest | ScreenRequest  # those that may show the guest sums by bin
+TableRequest = SumsRequest | PredictRequest  # those that use a host's table
 Request = TableRequest | PruneRequest | ReleaseRequest
 
 
@@ -163,6 +194,8 @@ def write_request(request: Request) -> Open:
     message = Open(protocol=variables.VERSION, job_id=request.job_id, task=request.task.value)
     if isinstance(request, ReleaseRequest):
         return message
+    if isinstance(request, ScreenRequest):
+        return _with_screening(message, request)
     message.model_id = request.model_id
     if isinstance(request, PruneRequest):
         message.pruned.extend(request.version_ids)
@@ -196,6 +229,19 @@ def write_request(request: Request) -> Open:
     return message
 
 
+def _with_screening(message: Open, request: ScreenRequest) -> Open:
+    message.dataset = request.dataset
+    message.id_columns.extend(request.id_columns)
+    message.training_protocol = request.protocol.wire_name
+    screening = Screening(
+        bins=request.bins,
+        key_bits=request.protocol.key_bits,
+        compare_dataset=request.compare_dataset,
+    )
+    message.screening.CopyFrom(screening)
+    return message
+
+
 def receive_request(channel: Channel) -> Request:
     """At a host, receive the guest's request. Every id in the result is safe as a file name."""
     message = channel.receive(variables.OPEN)
@@ -205,6 +251,8 @@ def receive_request(channel: Channel) -> Request:
             return _read_train_request(channel, message)
         case Task.PREDICT:
             return _read_predict_request(channel, message)
+        case Task.SCREEN:
+            return _read_screen_request(channel, message)
         case Task.PRUNE:
             return PruneRequest(
                 job_id=_checked_id(channel, message.job_id),
@@ -213,7 +261,7 @@ def receive_request(channel: Channel) -> Request:
             )
         case Task.RELEASE:
             return ReleaseRequest(job_id=_checked_id(channel, message.job_id))
-    raise channel.broke("an unknown task")
+    raise channel.broke(UNKNOWN_TASK)
 
 
 def describe_request(request: Request) -> dict[str, object]:
@@ -226,6 +274,8 @@ def describe_request(request: Request) -> dict[str, object]:
         "protocol": "",
         "hide_partitions": False,
     }
+    if isinstance(request, ScreenRequest):
+        return facts | {"protocol": request.protocol.shown_name}
     if not isinstance(request, ReleaseRequest):
         facts["model_id"] = request.model_id
     if isinstance(request, TableRequest):
@@ -274,6 +324,21 @@ def _read_predict_request(channel: Channel, message: Open) -> PredictRequest:
         protocol=_read_protocol_choice(message),
         check_only=message.check_only,
         share_proof=message.share_proof if message.HasField("share_proof") else None,
+    )
+
+
+def _read_screen_request(channel: Channel, message: Open) -> ScreenRequest:
+    screening = message.screening
+    name = message.training_protocol or DEFAULT_PROTOCOL
+    return ScreenRequest(
+        job_id=_checked_id(channel, message.job_id),
+        dataset=message.dataset,
+        compare_dataset=screening.compare_dataset
+        if screening.HasField("compare_dataset")
+        else None,
+        id_columns=tuple(message.id_columns),
+        bins=screening.bins,
+        protocol=ProtocolChoice(name, key_bits=screening.key_bits),
     )
 
 

@@ -77,6 +77,12 @@ SCORED = Variable("scored", "host", Array)  # a bit for each row that gets a sco
 GUEST_SHARES = Variable("guest_shares", "guest", Array)
 HOST_SHARES = Variable("host_shares", "host", Array)
 
+# Screening. No tag. `root_count` follows matching, and `column_numbers` follows `published`. Each
+# table is then set up as for training, and has the root of a tree for each (table, root).
+ROOT_COUNT = Variable("root_count", "guest", messages.Number)
+COLUMN_NUMBERS = Variable("column_numbers", "host", messages.ColumnNumbers)
+SCREENED = Variable("screened", "guest", messages.Nothing)
+
 # Storing the new version. No tag.
 COMMIT = Variable("commit", "guest", messages.Nothing)
 COMMITTED = Variable("committed", "host", messages.Nothing)

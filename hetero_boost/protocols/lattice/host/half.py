@@ -15,7 +15,7 @@ from hetero_boost.protocols.secureboost.host.half import (
 )
 from hetero_boost.tree.binning import BinnedTable
 from hetero_boost.wire import variables
-from hetero_boost.wire.requests import TrainRequest
+from hetero_boost.wire.requests import SumsRequest
 from hetero_boost.workers.interface import in_order
 from hetero_crypto.lattice.arithmetic import PublicMatrix
 from hetero_crypto.lattice.randomness import SEED_BYTES
@@ -27,7 +27,7 @@ class LatticeHost(SecureBoostHost):
     """A host's half of the lattice protocol."""
 
     def sum_server(
-        self, guest: JoinedGuest, request: TrainRequest, binned: BinnedTable
+        self, guest: JoinedGuest, request: SumsRequest, binned: BinnedTable
     ) -> SumServer:
         """Refuse a job that is too large. Otherwise send the columns' shapes, and the hint."""
         channel = guest.channel

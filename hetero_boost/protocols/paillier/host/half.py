@@ -16,7 +16,7 @@ from hetero_boost.protocols.secureboost.host.half import (
 )
 from hetero_boost.tree.binning import BinnedTable
 from hetero_boost.wire import variables
-from hetero_boost.wire.requests import TableRequest, TrainRequest
+from hetero_boost.wire.requests import SumsRequest, TableRequest
 from hetero_crypto import slots
 from hetero_crypto.paillier import PublicKey
 
@@ -25,13 +25,13 @@ class PaillierHost(SecureBoostHost):
     """A host's half of the Paillier protocol."""
 
     def check_request(self, policy: Policy, request: TableRequest) -> None:
-        """Refuse what SecureBoost refuses, and a training key that is too short or too long."""
+        """Refuse what SecureBoost refuses, and a key that is too short or too long."""
         super().check_request(policy, request)
-        if isinstance(request, TrainRequest):
+        if isinstance(request, SumsRequest):
             require_range("key bits", request.protocol.key_bits, policy.min_key_bits, MAX_KEY_BITS)
 
     def sum_server(
-        self, guest: JoinedGuest, request: TrainRequest, binned: BinnedTable
+        self, guest: JoinedGuest, request: SumsRequest, binned: BinnedTable
     ) -> SumServer:
         """Receive and check the guest's public key, and get ready to add up under it."""
         channel = guest.channel

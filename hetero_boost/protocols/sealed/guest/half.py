@@ -1,6 +1,7 @@
 """The guest's half of the sealed protocol, and what that protocol refuses to do."""
 
 from collections.abc import Mapping, Sequence
+from typing import NoReturn
 
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.evaluation.targets import Targets
@@ -11,6 +12,7 @@ from hetero_boost.protocols.guest_half import (
     GradientFunction,
     JoinedHosts,
     MatchedTable,
+    RootGoal,
     TrainingGoal,
 )
 from hetero_boost.protocols.sealed import sizes
@@ -30,6 +32,10 @@ _METRIC_OF_LOSS = {
     "poisson": "deviance",
     "tweedie": "deviance",
 }
+
+_NO_SCREENING = (
+    "protocol: 'sealed' shows no sums, so it cannot screen columns; choose paillier or lattice"
+)
 
 
 class SealedGuest:
@@ -66,6 +72,9 @@ class SealedGuest:
             )
         if params.depth > sizes.MAX_DEPTH:
             raise InvalidArgument(f"depth: at most {sizes.MAX_DEPTH} under the sealed protocol")
+
+    def check_screening(self, params: Params, hosts: int) -> None:
+        raise InvalidArgument(_NO_SCREENING)
 
     def check_prediction(self, settings: PredictSettings) -> None:
         if settings.explain:
@@ -118,6 +127,9 @@ class SealedGuest:
                 "back on a model of its own columns",
             )
         return SealedRowScorer(model, hosts)
+
+    def root_columns(self, hosts: JoinedHosts, params: Params, goal: RootGoal) -> NoReturn:
+        raise InvalidArgument(_NO_SCREENING)
 
     def booster(
         self, hosts: JoinedHosts, model: Model, scorers: Sequence[SealedScorer], goal: TrainingGoal

@@ -1,6 +1,7 @@
 """The host's half of the sealed protocol, and the requests that it refuses."""
 
 from collections.abc import Sequence
+from typing import NoReturn
 
 from hetero_boost.data.table import Table
 from hetero_boost.errors import Refusal
@@ -13,14 +14,19 @@ from hetero_boost.protocols.sealed.host.online import SealedLookupServer
 from hetero_boost.protocols.sealed.host.scorer import SealedScoreServer
 from hetero_boost.protocols.sealed.host.versions import check_plan
 from hetero_boost.share import HostShare, Share
+from hetero_boost.tree.binning import BinnedTable
 from hetero_boost.wire.messages_pb2 import Consent
-from hetero_boost.wire.requests import TableRequest, TrainRequest
+from hetero_boost.wire.requests import ScreenRequest, TableRequest, TrainRequest
+
+_NO_SCREENING = "the sealed protocol shows no sums, so it cannot screen columns"
 
 
 class SealedHost:
     """The `HostHalf` of the sealed protocol."""
 
     def check_request(self, policy: Policy, request: TableRequest) -> None:
+        if isinstance(request, ScreenRequest):
+            raise Refusal(_NO_SCREENING)
         if not isinstance(request, TrainRequest):
             return
         require_range("levels of depth", request.depth, 1, sizes.MAX_DEPTH)
@@ -62,6 +68,11 @@ class SealedHost:
 
     def lookup_server(self) -> type[SealedLookupServer]:
         return SealedLookupServer
+
+    def root_server(
+        self, guest: JoinedGuest, request: ScreenRequest, binned: BinnedTable
+    ) -> NoReturn:
+        raise Refusal(_NO_SCREENING)
 
     def booster(
         self,

@@ -17,6 +17,8 @@ from hetero_boost.protocols.guest_half import (
     GradientFunction,
     JoinedHosts,
     MatchedTable,
+    RootColumns,
+    RootGoal,
     TrainingGoal,
 )
 from hetero_boost.protocols.secureboost.guest import noise
@@ -69,6 +71,10 @@ class SecureBoostGuest(ABC):
     ) -> None:
         """Accept every job: with plain sums, the guest can apply all of its settings."""
         return
+
+    def check_screening(self, params: Params, hosts: int) -> None:
+        """Accept what training accepts: a screening is the first step of a few trees."""
+        self.check_training(params, hosts, None)
 
     def check_prediction(self, settings: PredictSettings) -> None:
         """Accept every prediction: the guest sees each row's leaves."""
@@ -126,6 +132,21 @@ class SecureBoostGuest(ABC):
             facts=self.job_facts(params, hosts),
         )
         return TreeBooster(model, own_bins, connected, scorers, goal, gradient_bits)
+
+    def root_columns(self, hosts: JoinedHosts, params: Params, goal: RootGoal) -> RootColumns:
+        """Set every host up as for trees of depth 1 on all rows."""
+        sigma = noise.largest(hosts)
+        if sigma:  # the scale that training has, since a finer one would weaken the noise
+            gradient_bits = slot_bits(goal.people, uneven=False)
+        else:  # whatever the labels and weights, so that the width says nothing of them
+            gradient_bits = slot_bits(goal.rows, uneven=True)
+        plan = SumsPlan(
+            params=params.model_copy(update={"depth": 1, "row_sample": 1.0, "bins": goal.bins}),
+            rows=goal.rows,
+            trees=goal.roots,
+            slot_bits=noise.with_room_for_noise(gradient_bits, goal.rows, sigma),
+        )
+        return RootColumns(self.host_columns(hosts, plan), gradient_bits)
 
     def host_columns(self, hosts: JoinedHosts, plan: SumsPlan) -> dict[str, Columns]:
         """Set every host up for training. Return its columns as the grower uses them, by name."""

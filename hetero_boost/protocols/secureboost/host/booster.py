@@ -54,7 +54,7 @@ class ColumnServer:
         self._channel = channel
         self._depth = request.depth
         self._hidden = request.protocol.hide_partitions
-        self._column_count, self._row_count = binned.bins.shape
+        self._binned = binned
         self._columns = share.columns
         self._splits = list(share.splits)  # the side server adds to them
         self._sum_server = sum_server
@@ -80,7 +80,7 @@ class ColumnServer:
 
     def _serve_tree(self, tree: TreeTag) -> int:
         """Serve every level, even below the tree's last split. Return how many nodes had sums."""
-        sample = self._receive_sample(tree)
+        sample = _receive_sample(self._channel, self._binned, tree, all_rows=self._hidden)
         if sample is None:
             return 0
         nodes = 0
@@ -90,14 +90,27 @@ class ColumnServer:
             self._side_server.serve_level(tag, sample.columns)
         return nodes
 
-    def _receive_sample(self, tree: TreeTag) -> ServedSample | None:
-        """Receive a tree's sample. Return None if it has none of this host's columns."""
-        channel = self._channel
-        message = channel.receive(variables.SAMPLE, tree, extra_bytes=self._row_count // 8)
-        columns = np.flatnonzero(read_bits(channel, message.columns, self._column_count))
-        if len(columns) == 0:
-            return None
-        rows = read_bits(channel, message.rows, self._row_count)
-        enough_rows = rows.all() if self._hidden else rows.any()
-        channel.require(enough_rows, "it sampled too few rows")
-        return ServedSample(columns, rows)
+
+def serve_root(
+    channel: Channel, binned: BinnedTable, sum_server: SumServer, table_number: int, root: int
+) -> None:
+    """Serve one root node of a screening: a tree that has all rows, and that is never split."""
+    tree = TreeTag(table_number, root)
+    sample = _receive_sample(channel, binned, tree, all_rows=True)
+    if sample is not None:
+        sum_server.serve_level(tree.at_depth(0), sample)
+
+
+def _receive_sample(
+    channel: Channel, binned: BinnedTable, tree: TreeTag, *, all_rows: bool
+) -> ServedSample | None:
+    """Receive a tree's sample. Return None if it has none of this host's columns."""
+    column_count, row_count = binned.bins.shape
+    message = channel.receive(variables.SAMPLE, tree, extra_bytes=row_count // 8)
+    columns = np.flatnonzero(read_bits(channel, message.columns, column_count))
+    if len(columns) == 0:
+        return None
+    rows = read_bits(channel, message.rows, row_count)
+    enough_rows = rows.all() if all_rows else rows.any()
+    channel.require(enough_rows, "it sampled too few rows")
+    return ServedSample(columns, rows)

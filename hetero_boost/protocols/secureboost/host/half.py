@@ -7,14 +7,15 @@ with which a host accepts a request.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import NoReturn
 
 from hetero_boost.data.table import Table
 from hetero_boost.errors import Refusal
 from hetero_boost.host.policy import Policy, require_range
 from hetero_boost.params import MAX_HIDDEN_DEPTH, HostRules
-from hetero_boost.protocols.host_half import JoinedGuest, ScoredTable
-from hetero_boost.protocols.secureboost.host.booster import ColumnServer, SumServer
+from hetero_boost.protocols.host_half import JoinedGuest, RootServer, ScoredTable
+from hetero_boost.protocols.secureboost.host.booster import ColumnServer, SumServer, serve_root
 from hetero_boost.protocols.secureboost.host.routing import RouteServer
 from hetero_boost.share import HostShare, Share
 from hetero_boost.tree.binning import BinnedTable, bin_table
@@ -22,7 +23,7 @@ from hetero_boost.tree.columns import max_histograms
 from hetero_boost.tree.gradients import MAX_SLOT_BITS
 from hetero_boost.wire import variables
 from hetero_boost.wire.messages_pb2 import Consent, Shapes
-from hetero_boost.wire.requests import TableRequest, TrainRequest
+from hetero_boost.wire.requests import ScreenRequest, SumsRequest, TableRequest, TrainRequest
 from hetero_crypto.noise import reach
 from hetero_transfer.channel import Channel
 
@@ -34,7 +35,7 @@ class SecureBoostHost(ABC):
 
     @abstractmethod
     def sum_server(
-        self, guest: JoinedGuest, request: TrainRequest, binned: BinnedTable
+        self, guest: JoinedGuest, request: SumsRequest, binned: BinnedTable
     ) -> SumServer:
         """Set up with the guest's `SumSource`, with a call of `send_shapes` on the way.
 
@@ -64,9 +65,9 @@ class SecureBoostHost(ABC):
         return
 
     def consent(self, policy: Policy, request: TableRequest) -> Consent:
-        """Confirm the mode, and for training declare the noise that the sums will carry."""
+        """Confirm the mode, and declare the noise that any sums will carry."""
         consent = Consent(hide_partitions=request.protocol.hide_partitions)
-        if isinstance(request, TrainRequest):
+        if isinstance(request, SumsRequest):
             consent.noise = policy.noise
         return consent
 
@@ -78,6 +79,11 @@ class SecureBoostHost(ABC):
 
     def lookup_server(self) -> NoReturn:
         raise Refusal("a look-up under this protocol takes no session")
+
+    def root_server(
+        self, guest: JoinedGuest, request: ScreenRequest, binned: BinnedTable
+    ) -> RootServer:
+        return partial(serve_root, guest.channel, binned, self.sum_server(guest, request, binned))
 
     def booster(
         self,
