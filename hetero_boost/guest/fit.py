@@ -46,6 +46,7 @@ from hetero_boost.wire import variables
 from hetero_boost.wire.column_names import PublishedColumns, receive_published
 from hetero_boost.wire.messages_pb2 import Nothing, Number
 from hetero_boost.wire.requests import TrainRequest
+from hetero_boost.wire.tuning import TuningOutline
 from hetero_transfer.errors import PeerError
 
 
@@ -58,6 +59,7 @@ class TrainingJob:
     cache: Cache
     callback: Callback
     checkpoints: CheckpointWriter
+    tuning: TuningOutline | None = None  # what hosts are told, if the job is opened to tune
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def fit(session: Session, job: TrainingJob, resumed: Checkpoint | None) -> FitRe
     version_id = random_id()
 
     # Open and match: the hosts consent, and all parties find the ids that they have in common.
-    hosts = _open(session, job, resumed, version_id)
+    hosts = open_training(session, job, resumed, version_id)
     with timer.phase("match"):
         matches = [
             match_ids(hosts, number, people, plan.params.min_matched)
@@ -211,7 +213,7 @@ def _planned_rounds(plan: Plan, resumed: Checkpoint | None) -> int:
     return plan.params.rounds
 
 
-def _open(
+def open_training(
     session: Session, job: TrainingJob, resumed: Checkpoint | None, version_id: str
 ) -> JoinedHosts:
     """Ask the hosts to train. A resumed job must find the same hosts and the same data."""
@@ -242,6 +244,7 @@ def _open(
             rounds=_planned_rounds(plan, resumed) - kept_rounds,
             depth=plan.params.depth,
             bins=plan.params.bins,
+            tuning=job.tuning,
             protocol=job.protocol.training_choice(plan.params),
             share_proof=proofs.get(name),
             repeats=bool(plan.params.match_by),

@@ -117,6 +117,8 @@ class _HostCalls:
             raise PeerError(name, problem)
         if isinstance(request, TrainRequest) and request.repeats and not consent.max_repeated_rows:
             raise PeerError(name, "is too old to train with `match_by`; it needs an upgrade")
+        if isinstance(request, TrainRequest) and request.tuning is not None and not consent.tuning:
+            raise PeerError(name, "is too old to tune; it needs an upgrade")
         self._protocol.check_consent(channel, request.protocol, consent)
         lengths = [len(fingerprint) for fingerprint in consent.fingerprints]
         expected_lengths = [_FINGERPRINT_LENGTH] * len(request.datasets)

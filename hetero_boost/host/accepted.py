@@ -30,6 +30,7 @@ class HostStatus:
     withheld_rows: int = 0  # whose ids had been scored too often
     round: int | None = None  # the rounds in the latest checkpoint
     metrics: dict[str, dict[str, float]] = field(default_factory=dict)  # if the guest shares them
+    fits: list[dict[str, int]] = field(default_factory=list)  # those begun, in a job that tunes
 
 
 @dataclass(frozen=True)

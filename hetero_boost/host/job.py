@@ -20,6 +20,7 @@ from hetero_boost.host.resources import HostResources
 from hetero_boost.host.screen import serve_screening
 from hetero_boost.host.share_proof import share_to_build_on, share_to_predict_with, share_verdict
 from hetero_boost.host.snapshot import Snapshot
+from hetero_boost.host.tune import check_trials, serve_tuning
 from hetero_boost.protocols.host_half import JoinedGuest, host_half
 from hetero_boost.share import HostShare
 from hetero_boost.wire import outcomes, variables
@@ -36,6 +37,7 @@ from hetero_boost.wire.requests import (
     TrainRequest,
     receive_request,
 )
+from hetero_boost.wire.tuning import TuningOutline
 from hetero_crypto.numbers import Malformed
 from hetero_transfer.channel import Channel
 
@@ -116,6 +118,9 @@ def _serve_table_request(job: AcceptedJob, request: TableRequest) -> HostShare |
             verdict = share_verdict(job.resources.shares, request)
         _consent(job, request, stored=None, verdict=verdict)
         return None
+    if isinstance(request, TrainRequest) and request.tuning is not None:
+        _tune(job, request, request.tuning)
+        return None
     if isinstance(request, TrainRequest):
         return _train(job, request)
     _predict(job, request)
@@ -141,6 +146,15 @@ def _screen(job: AcceptedJob, request: ScreenRequest) -> None:
     tables = _match(job, request, snapshots)
     with job.status.timer.phase("screen"):
         serve_screening(job, request, tables)
+
+
+def _tune(job: AcceptedJob, request: TrainRequest, outline: TuningOutline) -> None:
+    """Check every trial, consent, match ids once, and serve the fits."""
+    check_trials(job, request, outline)
+    snapshots = _consent(job, request, stored=None)
+    [table] = _match(job, request, snapshots)
+    with job.status.timer.phase("fit"):
+        serve_tuning(job, request, outline, table)
 
 
 def _predict(job: AcceptedJob, request: PredictRequest) -> None:
@@ -172,6 +186,7 @@ def _consent(
         consent.id_parts.extend(snapshot.ids.part_count for snapshot in snapshots)
         if isinstance(request, TrainRequest) and request.repeats:
             consent.max_repeated_rows = job.guest.policy.max_ids
+        consent.tuning = isinstance(request, TrainRequest) and request.tuning is not None
         if verdict is not None:
             consent.share_verdict.CopyFrom(verdict)
         job.guest.channel.send(variables.CONSENT, consent)

@@ -81,6 +81,33 @@ class UsageMeter:
             self._require_rounds(reservation, rounds, nodes, rows)
             reservation.nodes_per_row = rounds * nodes / rows
 
+    def reserve_fits(
+        self, reservation: Reservation, fits: int, nodes_per_row: float, scored_rows: int
+    ) -> None:
+        """Set aside the most that all the fits of a job that tunes can use, or refuse."""
+        with self._lock:
+            self._require_open(reservation)
+            cap = self._policy.max_nodes_per_row
+            if cap is not None:
+                reserved = sum(other.nodes_per_row for other in self._reservations.values())
+                left = max(0.0, cap - self.spent.nodes_per_row - reserved)
+                if nodes_per_row > left + _TOLERANCE / 2:
+                    raise Refusal(
+                        f"its policy allows {cap:g} nodes per matched row in all, and {left:.3g} "
+                        f"are left, but these {fits:,} fits need up to {nodes_per_row:.3g}"
+                        + _next_step("max_nodes_per_row", reserved, ".3g")
+                    )
+            self._require_rows(scored_rows)
+            reservation.nodes_per_row = nodes_per_row
+            reservation.scored_rows = scored_rows
+
+    def hand_back(self, reservation: Reservation, nodes_per_row: float, scored_rows: int) -> None:
+        """Give back a part of what `reserve_fits` has set aside."""
+        with self._lock:
+            self._require_open(reservation)
+            reservation.nodes_per_row = max(0.0, reservation.nodes_per_row - nodes_per_row)
+            reservation.scored_rows -= scored_rows
+
     def spend_round(
         self, reservation: Reservation, full: PaidRound, rows: int, rounds_after: int, prepaid: int
     ) -> int:

@@ -62,6 +62,7 @@ class HostResources:
         release: Ends this guest's jobs and frees their snapshots. It returns how many there were.
         meter: Gives this guest's usage meter for a dataset, by the dataset's name.
         scorings: How often this guest has scored each id under a sealed model.
+        keep_fingerprint_key: Stores that key, at a host that otherwise waits for its first share.
     """
 
     dataset: Callable[[str, Sequence[str]], Snapshot]
@@ -74,3 +75,4 @@ class HostResources:
     release: Callable[[], int] = lambda: 0
     meter: Callable[[str], UsageMeter] = lambda dataset: UsageMeter(UNRESTRICTED)
     scorings: ScoringCounts = field(default_factory=lambda: ScoringCounts(cap=None))
+    keep_fingerprint_key: Callable[[], None] = lambda: None

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from hetero_boost.arrays import Bits, Rows
 from hetero_boost.data.ids import Ids
+from hetero_boost.errors import Refusal
 
 Hashes = NDArray[np.uint64]
 Counts = NDArray[np.int64]
@@ -104,6 +105,24 @@ class ScoringCounts:
         admitted = np.empty(len(rows), bool)
         admitted[order] = fits
         return admitted
+
+    def require_room(self, ids: Ids, rows: Rows, times: Counts) -> None:
+        """Refuse unless each of these rows could be scored so many `times`. Nothing is counted."""
+        if self._cap is None:
+            return
+        needed = Tally.summed(self._hash(ids.keys_of(rows)), times)
+        with self._lock:
+            so_far = self._earlier.counts_of(needed.hashes) + self._recent.counts_of(needed.hashes)
+        left = np.maximum(0, self._cap - so_far)
+        shortfall = needed.counts - left
+        if (shortfall > 0).any():
+            worst = shortfall.argmax()
+            raise Refusal(
+                f"its policy allows {self._cap:,} sealed scores of each id, and "
+                f"{np.count_nonzero(shortfall > 0):,} ids have too few left: one needs "
+                f"{needed.counts[worst]:,} and has {left[worst]:,}; each trial scores every row "
+                "once, so ask for fewer, or ask its owner to raise max_scorings_per_id"
+            )
 
     def _add(self, added: Tally) -> None:
         self._store(added)

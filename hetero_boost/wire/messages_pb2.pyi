@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Open(_message.Message):
-    __slots__ = ("protocol", "job_id", "task", "dataset", "id_columns", "model_id", "share_id", "training", "check_only", "pruned", "hide_partitions", "training_protocol", "share_proof", "screening")
+    __slots__ = ("protocol", "job_id", "task", "dataset", "id_columns", "model_id", "share_id", "training", "check_only", "pruned", "hide_partitions", "training_protocol", "share_proof", "screening", "tuning")
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
@@ -23,6 +23,7 @@ class Open(_message.Message):
     TRAINING_PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     SHARE_PROOF_FIELD_NUMBER: _ClassVar[int]
     SCREENING_FIELD_NUMBER: _ClassVar[int]
+    TUNING_FIELD_NUMBER: _ClassVar[int]
     protocol: int
     job_id: str
     task: str
@@ -37,7 +38,8 @@ class Open(_message.Message):
     training_protocol: str
     share_proof: ShareProof
     screening: Screening
-    def __init__(self, protocol: _Optional[int] = ..., job_id: _Optional[str] = ..., task: _Optional[str] = ..., dataset: _Optional[str] = ..., id_columns: _Optional[_Iterable[str]] = ..., model_id: _Optional[str] = ..., share_id: _Optional[str] = ..., training: _Optional[_Union[Training, _Mapping]] = ..., check_only: bool = ..., pruned: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., training_protocol: _Optional[str] = ..., share_proof: _Optional[_Union[ShareProof, _Mapping]] = ..., screening: _Optional[_Union[Screening, _Mapping]] = ...) -> None: ...
+    tuning: Tuning
+    def __init__(self, protocol: _Optional[int] = ..., job_id: _Optional[str] = ..., task: _Optional[str] = ..., dataset: _Optional[str] = ..., id_columns: _Optional[_Iterable[str]] = ..., model_id: _Optional[str] = ..., share_id: _Optional[str] = ..., training: _Optional[_Union[Training, _Mapping]] = ..., check_only: bool = ..., pruned: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., training_protocol: _Optional[str] = ..., share_proof: _Optional[_Union[ShareProof, _Mapping]] = ..., screening: _Optional[_Union[Screening, _Mapping]] = ..., tuning: _Optional[_Union[Tuning, _Mapping]] = ...) -> None: ...
 
 class ShareProof(_message.Message):
     __slots__ = ("rounds", "digest", "finished")
@@ -103,8 +105,41 @@ class Screening(_message.Message):
     compare_dataset: str
     def __init__(self, bins: _Optional[int] = ..., key_bits: _Optional[int] = ..., compare_dataset: _Optional[str] = ...) -> None: ...
 
+class Tuning(_message.Message):
+    __slots__ = ("folds", "trials")
+    class Trial(_message.Message):
+        __slots__ = ("rounds", "depth", "bins", "guest_rounds", "needs_loss", "row_sample")
+        ROUNDS_FIELD_NUMBER: _ClassVar[int]
+        DEPTH_FIELD_NUMBER: _ClassVar[int]
+        BINS_FIELD_NUMBER: _ClassVar[int]
+        GUEST_ROUNDS_FIELD_NUMBER: _ClassVar[int]
+        NEEDS_LOSS_FIELD_NUMBER: _ClassVar[int]
+        ROW_SAMPLE_FIELD_NUMBER: _ClassVar[int]
+        rounds: int
+        depth: int
+        bins: int
+        guest_rounds: int
+        needs_loss: bool
+        row_sample: float
+        def __init__(self, rounds: _Optional[int] = ..., depth: _Optional[int] = ..., bins: _Optional[int] = ..., guest_rounds: _Optional[int] = ..., needs_loss: bool = ..., row_sample: _Optional[float] = ...) -> None: ...
+    FOLDS_FIELD_NUMBER: _ClassVar[int]
+    TRIALS_FIELD_NUMBER: _ClassVar[int]
+    folds: int
+    trials: _containers.RepeatedCompositeFieldContainer[Tuning.Trial]
+    def __init__(self, folds: _Optional[int] = ..., trials: _Optional[_Iterable[_Union[Tuning.Trial, _Mapping]]] = ...) -> None: ...
+
+class Folds(_message.Message):
+    __slots__ = ("fold_of_row", "booster_dim", "fits")
+    FOLD_OF_ROW_FIELD_NUMBER: _ClassVar[int]
+    BOOSTER_DIM_FIELD_NUMBER: _ClassVar[int]
+    FITS_FIELD_NUMBER: _ClassVar[int]
+    fold_of_row: _wire_pb2.Array
+    booster_dim: int
+    fits: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, fold_of_row: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ..., booster_dim: _Optional[int] = ..., fits: _Optional[_Iterable[int]] = ...) -> None: ...
+
 class Consent(_message.Message):
-    __slots__ = ("fingerprints", "hide_partitions", "noise", "training_protocol", "id_parts", "share_verdict", "max_repeated_rows")
+    __slots__ = ("fingerprints", "hide_partitions", "noise", "training_protocol", "id_parts", "share_verdict", "max_repeated_rows", "tuning")
     FINGERPRINTS_FIELD_NUMBER: _ClassVar[int]
     HIDE_PARTITIONS_FIELD_NUMBER: _ClassVar[int]
     NOISE_FIELD_NUMBER: _ClassVar[int]
@@ -112,6 +147,7 @@ class Consent(_message.Message):
     ID_PARTS_FIELD_NUMBER: _ClassVar[int]
     SHARE_VERDICT_FIELD_NUMBER: _ClassVar[int]
     MAX_REPEATED_ROWS_FIELD_NUMBER: _ClassVar[int]
+    TUNING_FIELD_NUMBER: _ClassVar[int]
     fingerprints: _containers.RepeatedScalarFieldContainer[str]
     hide_partitions: bool
     noise: float
@@ -119,7 +155,8 @@ class Consent(_message.Message):
     id_parts: _containers.RepeatedScalarFieldContainer[int]
     share_verdict: ShareVerdict
     max_repeated_rows: int
-    def __init__(self, fingerprints: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., noise: _Optional[float] = ..., training_protocol: _Optional[str] = ..., id_parts: _Optional[_Iterable[int]] = ..., share_verdict: _Optional[_Union[ShareVerdict, _Mapping]] = ..., max_repeated_rows: _Optional[int] = ...) -> None: ...
+    tuning: bool
+    def __init__(self, fingerprints: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., noise: _Optional[float] = ..., training_protocol: _Optional[str] = ..., id_parts: _Optional[_Iterable[int]] = ..., share_verdict: _Optional[_Union[ShareVerdict, _Mapping]] = ..., max_repeated_rows: _Optional[int] = ..., tuning: bool = ...) -> None: ...
 
 class Published(_message.Message):
     __slots__ = ("columns",)

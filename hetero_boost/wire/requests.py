@@ -14,6 +14,7 @@ from hetero_boost.protocols import DEFAULT_PROTOCOL, predict_alike
 from hetero_boost.records import RANDOM_ID
 from hetero_boost.wire import variables
 from hetero_boost.wire.messages_pb2 import Open, Screening, ShareProof, Training
+from hetero_boost.wire.tuning import TuningOutline, read_outline, write_outline
 from hetero_transfer.channel import Channel
 
 _MAX_SHOWN_NAME = 40
@@ -77,6 +78,7 @@ class TrainRequest:
         base_version_id: The host's share to build on: a parent's or a checkpoint's.
         start_round: How many rounds of that share are kept. A refit keeps none.
         rounds: The most rounds that will be added.
+        tuning: The job trains many times on folds of the matched rows, and stores no version.
         check_only: The job ends with the host's consent.
         share_proof: What the share to build on must hold. A released guest sends none.
         repeats: The guest may have several rows for one of the host's, as `match_by` allows.
@@ -98,6 +100,7 @@ class TrainRequest:
     check_only: bool = False
     share_proof: ShareProof | None = None
     repeats: bool = False
+    tuning: TuningOutline | None = None
 
     @property
     def datasets(self) -> list[str]:
@@ -226,6 +229,8 @@ def write_request(request: Request) -> Open:
         repeats=request.repeats,
     )
     message.training.CopyFrom(training)
+    if request.tuning is not None:
+        message.tuning.CopyFrom(write_outline(request.tuning))
     return message
 
 
@@ -284,6 +289,8 @@ def describe_request(request: Request) -> dict[str, object]:
         facts["hide_partitions"] = request.protocol.hide_partitions
         if request.check_only:
             facts["task"] = "check"
+        elif isinstance(request, TrainRequest) and request.tuning is not None:
+            facts |= {"task": "tune", "model_id": "", "version_id": ""}
     return facts
 
 
@@ -308,6 +315,7 @@ def _read_train_request(channel: Channel, message: Open) -> TrainRequest:
         depth=training.depth,
         bins=training.bins,
         repeats=training.repeats,
+        tuning=read_outline(channel, message.tuning) if message.HasField("tuning") else None,
         protocol=_read_protocol_choice(message),
         check_only=message.check_only,
         share_proof=message.share_proof if message.HasField("share_proof") else None,

@@ -36,6 +36,10 @@ REBLINDED_IDS = Variable("reblinded_ids", "host", Array)
 HOST_TAGS = Variable("host_tags", "host", Array)
 MATCHED = Variable("matched", "guest", Array)
 
+# Tuning. Each fit then has all that training has after matching. No tag.
+FOLDS = Variable("folds", "guest", messages.Folds)
+FITS_ALLOWED = Variable("fits_allowed", "host", messages.Nothing)
+
 # Walking the trees. The first is tagged (table), and the others (table, step).
 PREDICT_START_ROUND = Variable("predict_start_round", "guest", messages.Number)
 QUESTION = Variable("question", "guest", messages.Question)

@@ -114,5 +114,6 @@ def _prepare(orders: LocalHostOrders) -> _PreparedHost:
         callbacks=[resolve_callback(name) for name in settings.callbacks],
         workers=workers_for(settings, paths[MAIN_DATASET].parent),
         has_cluster=settings.scheduler is not None,
+        keep_fingerprint_key=key.keep,
     )
     return _PreparedHost(resources, LookupCache(sources, shares))

@@ -168,7 +168,9 @@ class ServiceCall:
     def _facts(self) -> dict[str, Any]:
         """Return what the history and the audit file say of the job, as it stands now."""
         status = self._job.status
+        fits = {"fits": list(status.fits)} if self._description["task"] == "tune" else {}
         return self._description | {
+            **fits,
             "fingerprints": status.fingerprints,
             "round": status.round,
             "offered_ids": status.offered_ids,

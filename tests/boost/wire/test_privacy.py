@@ -192,7 +192,7 @@ def test_the_recorded_job_sends_every_variable_that_it_can(job):
         "paillier": {"lattice_setup", "hint", "node_count", "vectors", "flooded_sums"},
         "lattice": {"key", "gradients", "nodes", "sums"},
     }[job.model.params.protocol]
-    never_sent = {"same_ids", "released"} | others | SEALED_VARIABLES
+    never_sent = {"same_ids", "released", "folds", "fits_allowed"} | others | SEALED_VARIABLES
     assert {sent.name for sent in job.seen.sent} == defined - never_sent
 
 
