@@ -65,11 +65,13 @@ def match_ids(
     min_matched: float,
     *,
     allow_none: bool = False,
+    second_ids: str = "validation ids",
 ) -> Matches:
     """Find the rows of one table that every host knows, and tell each host which those are.
 
     `ids` are as `ids_to_match` gives them, so several rows may have the same one.
     Fail if they are under the fraction `min_matched` of the table or, without `allow_none`, none.
+    `second_ids` is what that message calls the ids of a job's second table.
     """
     _check_part_counts(hosts, table_number, ids, must_match=min_matched > 0 or not allow_none)
     if hosts.channels:
@@ -85,7 +87,7 @@ def match_ids(
     people = int(np.count_nonzero(np.bincount(ids.key_of_row[is_common])))
     matches = Matches(ids.rows_in_id_order[is_common], people, overlaps)
 
-    _require_enough(matches, table_number, ids, min_matched, allow_none=allow_none)
+    _require_enough(matches, table_number, ids, min_matched, second_ids, allow_none=allow_none)
     _require_room_for_repeats(hosts, len(matches.rows))
     guest_ids = len(ids.keys)
     if any(is_small(found.common_ids, [guest_ids, found.host_ids]) for found in overlaps.values()):
@@ -119,7 +121,13 @@ def _check_part_counts(
 
 
 def _require_enough(
-    matches: Matches, table_number: int, ids: Ids, min_matched: float, *, allow_none: bool
+    matches: Matches,
+    table_number: int,
+    ids: Ids,
+    min_matched: float,
+    second_ids: str,
+    *,
+    allow_none: bool,
 ) -> None:
     """Refuse too few matches, with the sizes of the tables and what the guest's ids look like."""
     is_main = table_number == variables.MAIN
@@ -129,7 +137,7 @@ def _require_enough(
     if matched == 0 and not allow_none:
         sizes = [f"the guest has {len(ids.keys):,}"]
         sizes += [f"host {name} has {found.host_ids:,}" for name, found in matches.overlaps.items()]
-        what = "ids" if is_main else "validation ids"
+        what = "ids" if is_main else second_ids
         raise error_class(
             f"no {what} are common to all parties ({', '.join(sizes)}); {described(ids)}",
             "no ids are common to all parties",

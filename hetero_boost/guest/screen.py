@@ -58,7 +58,7 @@ def screen(session: Session, protocol: GuestHalf[Any], plan: ScreenPlan) -> Scre
     hosts = _open(session, protocol, plan)
     with tracker.timer.phase("match"):
         matches = [
-            match_ids(hosts, number, people, plan.params.min_matched)
+            match_ids(hosts, number, people, plan.params.min_matched, second_ids="compared ids")
             for number, people in enumerate(plan.people)
         ]
     rows = matches[variables.MAIN].rows
@@ -91,6 +91,7 @@ def _open(session: Session, protocol: GuestHalf[Any], plan: ScreenPlan) -> Joine
             id_columns=link.id_columns_to_send(plan.match_columns),
             bins=plan.params.bins,
             protocol=protocol.training_choice(plan.params),
+            repeats=bool(plan.params.match_by),
         )
     return join_hosts(session, protocol, requests, session.hosts.connecting.optional_host)
 

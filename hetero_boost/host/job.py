@@ -32,6 +32,7 @@ from hetero_boost.wire.requests import (
     ReleaseRequest,
     Request,
     ScreenRequest,
+    SumsRequest,
     TableRequest,
     Task,
     TrainRequest,
@@ -184,7 +185,7 @@ def _consent(
         consent.training_protocol = request.protocol.wire_name
         consent.fingerprints.extend(job.status.fingerprints)
         consent.id_parts.extend(snapshot.ids.part_count for snapshot in snapshots)
-        if isinstance(request, TrainRequest) and request.repeats:
+        if isinstance(request, SumsRequest) and request.repeats:
             consent.max_repeated_rows = job.guest.policy.max_ids
         consent.tuning = isinstance(request, TrainRequest) and request.tuning is not None
         if verdict is not None:
@@ -212,7 +213,7 @@ def _match(
     """Match each table's ids with the guest. Refuse to train on too few people."""
     guest = job.guest
     training = isinstance(request, TrainRequest)
-    repeats = request.repeats if isinstance(request, TrainRequest) else True
+    repeats = request.repeats if isinstance(request, SumsRequest) else True
     tables = []
     with job.status.timer.phase("match"):
         for number, snapshot in enumerate(snapshots):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from hetero_boost.data.table import read_columns
 from hetero_boost.doubts.totals import warn_of_named_totals
+from hetero_boost.errors import TooFewRows
 from hetero_boost.host.accepted import AcceptedJob, MatchedSnapshot
 from hetero_boost.host.column_numbers import numbered_columns
 from hetero_boost.tree.binning import BinnedTable, bin_table
@@ -25,8 +26,7 @@ def serve_screening(
     channel = job.guest.channel
     has_room = request.compare_dataset is None or request.bins <= MAX_COMPARED_BINS
     channel.require(has_room, "it asks for too many bins")
-    for table in matched:
-        table.require_people(job.guest.policy.min_rows)
+    _require_people(matched, job.guest.policy.min_rows)
 
     root_count = channel.receive(variables.ROOT_COUNT).value
     channel.require(0 < root_count <= MAX_SCREENED_ROOTS, "its number of roots is out of range")
@@ -43,6 +43,16 @@ def serve_screening(
             meter.spend_root(reservation, table.people)
             serve_root(table.number, root)
     channel.receive(variables.SCREENED)
+
+
+def _require_people(matched: Sequence[MatchedSnapshot], min_rows: int) -> None:
+    """Hold each period to the policy's floor, since the guest gets the counts of both."""
+    matched[variables.MAIN].require_people(min_rows)
+    for later in matched[variables.VALIDATION :]:
+        try:
+            later.require_people(min_rows)
+        except TooFewRows as refusal:
+            raise TooFewRows(f"{refusal}, in the period to compare too") from None
 
 
 def _name_and_bin(

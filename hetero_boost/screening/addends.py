@@ -137,10 +137,10 @@ class AmountAddends:
         weighed = y[weight > 0]
         if len(weighed) == 0:
             raise DataError("every matched row has weight zero")
-        if weighed.min() == weighed.max():
-            raise DataError("every matched row has the same label")
         self._mean = float(np.average(y, weights=weight))
         self._total_squares = float((weight * (y - self._mean) ** 2).sum())
+        if weighed.min() == weighed.max() or self._total_squares == 0:
+            raise DataError("every matched row has the same label")
         self._weighted = bool((weight != 1).any())
         self._row_weight = float(weight.mean())
         # Without the mean, rounding to integers costs nothing however far from zero the labels lie.

@@ -96,14 +96,16 @@ class Training(_message.Message):
     def __init__(self, version_id: _Optional[str] = ..., start_round: _Optional[int] = ..., rounds: _Optional[int] = ..., depth: _Optional[int] = ..., bins: _Optional[int] = ..., key_bits: _Optional[int] = ..., validation_dataset: _Optional[str] = ..., guest_rounds: _Optional[int] = ..., needs_loss: bool = ..., repeats: bool = ...) -> None: ...
 
 class Screening(_message.Message):
-    __slots__ = ("bins", "key_bits", "compare_dataset")
+    __slots__ = ("bins", "key_bits", "compare_dataset", "repeats")
     BINS_FIELD_NUMBER: _ClassVar[int]
     KEY_BITS_FIELD_NUMBER: _ClassVar[int]
     COMPARE_DATASET_FIELD_NUMBER: _ClassVar[int]
+    REPEATS_FIELD_NUMBER: _ClassVar[int]
     bins: int
     key_bits: int
     compare_dataset: str
-    def __init__(self, bins: _Optional[int] = ..., key_bits: _Optional[int] = ..., compare_dataset: _Optional[str] = ...) -> None: ...
+    repeats: bool
+    def __init__(self, bins: _Optional[int] = ..., key_bits: _Optional[int] = ..., compare_dataset: _Optional[str] = ..., repeats: bool = ...) -> None: ...
 
 class Tuning(_message.Message):
     __slots__ = ("folds", "trials")

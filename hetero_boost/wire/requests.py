@@ -142,7 +142,7 @@ class ScreenRequest:
     Attributes:
         dataset: The host's table for the rows with labels.
         compare_dataset: The host's table for a second period, if there is one.
-        id_columns: As in a `TrainRequest`.
+        id_columns, repeats: As in a `TrainRequest`.
     """
 
     task: ClassVar[Task] = Task.SCREEN
@@ -153,6 +153,7 @@ class ScreenRequest:
     id_columns: tuple[str, ...]
     bins: int
     protocol: ProtocolChoice
+    repeats: bool = False
 
     @property
     def datasets(self) -> list[str]:
@@ -242,6 +243,7 @@ def _with_screening(message: Open, request: ScreenRequest) -> Open:
         bins=request.bins,
         key_bits=request.protocol.key_bits,
         compare_dataset=request.compare_dataset,
+        repeats=request.repeats,
     )
     message.screening.CopyFrom(screening)
     return message
@@ -338,15 +340,15 @@ def _read_predict_request(channel: Channel, message: Open) -> PredictRequest:
 def _read_screen_request(channel: Channel, message: Open) -> ScreenRequest:
     screening = message.screening
     name = message.training_protocol or DEFAULT_PROTOCOL
+    has_compare = screening.HasField("compare_dataset")
     return ScreenRequest(
         job_id=_checked_id(channel, message.job_id),
         dataset=message.dataset,
-        compare_dataset=screening.compare_dataset
-        if screening.HasField("compare_dataset")
-        else None,
+        compare_dataset=screening.compare_dataset if has_compare else None,
         id_columns=tuple(message.id_columns),
         bins=screening.bins,
         protocol=ProtocolChoice(name, key_bits=screening.key_bits),
+        repeats=screening.repeats,
     )
 
 

@@ -52,6 +52,9 @@ VARIABLES = {
     "known_ids": ("guest", "LookupVerdict", "which of the ids the host has"),
     "want_scores": ("host", "Nothing", "that the guest has walked the trees"),
     "scored_ids": ("guest", "LookupVerdict", "which known ids are within the cap on scorings"),
+    "root_count": ("host", "Number", "roughly how many classes there are, or if rows have weights"),
+    "column_numbers": ("guest", "ColumnNumbers", "that the host's policy allows the screening"),
+    "screened": ("host", "Nothing", "that the guest has all the sums"),
     "commit": ("host", "Nothing", "that the guest keeps the version"),
     "committed": ("guest", "Nothing", "that the host has stored it"),
 }
@@ -72,6 +75,7 @@ FIELDS = {
         "hide_partitions": "host: the mode",
         "training_protocol": "host: the protocol's name",
         "share_proof": "host: see ShareProof",
+        "screening": "host: see Screening",
         "tuning": "host: see Tuning",
     },
     "ShareProof": {
@@ -105,6 +109,13 @@ FIELDS = {
         "booster_dim": "host: the trees in a round, and so the number of classes",
         "fits": "host: which trials and folds an earlier job has not finished",
     },
+    "Screening": {
+        "bins": "host: the most bins of a column",
+        "key_bits": "host: the key's length",
+        "compare_dataset": "host: that there is a second period, and in which of its tables",
+        "repeats": "host: that the guest may have several rows for one person",
+    },
+    "ColumnNumbers": {"numbers": "guest: its columns' numbers, and so which it no longer has"},
     "Consent": {
         "tuning": "guest: that the host can tune",
         "fingerprints": "guest: whether the host's tables have changed, by a keyed hash",
