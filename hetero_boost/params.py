@@ -32,6 +32,11 @@ MetricName = Literal["logloss", "auc", "ks", "accuracy", "rmse", "mae", "devianc
 Unmatched = Literal["empty", "average", "own"]
 
 
+def _none_if_empty(name: Any) -> Any:
+    """Let an empty name turn a column's role off, since a flag cannot be None."""
+    return None if name == "" else name
+
+
 def _as_numbers_by_name(value: Any) -> Any:
     """Turn a mapping, or NAME=VALUE texts as flags give them, into a mapping with text keys.
 
@@ -260,10 +265,10 @@ class Params(ColumnRules):
     insecure_key: bool = Field(
         False, description=f"Allow a key under {SECURE_KEY_BITS} bits, for tests only."
     )
-    offset: str | None = Field(
+    offset: Annotated[str | None, BeforeValidator(_none_if_empty)] = Field(
         None,
-        description="A column of the guest's that is added to the raw score, in training and in "
-        "all scoring. No tree splits on it. XGBoost: base_margin.",
+        description="A column of the guest's that is each row's raw score before the first tree, "
+        "in training and in all scoring. No tree splits on it. XGBoost: base_margin.",
     )
     match_by: Names = Field(
         (),

@@ -74,6 +74,9 @@ class LearningAttack:
         self._host = host.take(rows).loaded()
         self._true_bins = bin_table(host, most_bins).bins[columns][:, rows]  # [column, row]
         self._own_features = np.vstack([bin_table(guest, most_bins).bins, classes]).T[rows]
+        if guest.offsets is not None:  # the guest knows these without any job, too
+            own_offsets = _standardised(guest.offsets[rows, None])
+            self._own_features = np.hstack([self._own_features, own_offsets])
 
     def run(self, model: Model, oracle: ScoreOracle, scorings: int) -> LearnedCells:
         """Attack with the guest's half of a model, and up to so many scores for each id."""

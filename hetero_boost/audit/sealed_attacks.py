@@ -41,6 +41,8 @@ def attack_sealed(parties: Parties, sealed: SealedTrial, defences: Defences) -> 
 
     oracle = ScoreOracle(model, sealed.host_share)
     held_out_scores = oracle.scores(guest_held_out, host_held_out)
+    if guest_held_out.offsets is not None:
+        held_out_scores = held_out_scores + guest_held_out.offsets[:, None]
     if not np.allclose(held_out_scores, sealed.opened_scores, rtol=1e-9, atol=0):
         raise AssertionError("the audit's scores are not those that the sealed job opened")
 

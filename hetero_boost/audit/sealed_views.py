@@ -74,7 +74,8 @@ class ScoreOracle:
     """Gives the raw scores that a joint prediction would open to the guest.
 
     It puts both halves together in the clear, which no party can do. An attack gets only its
-    results. `sealed_attacks.py` checks them against the scores that the job really opened.
+    results. `sealed_attacks.py` checks them against the scores that the job really opened. They
+    are without any offset, which the guest knows and would take off.
     """
 
     def __init__(self, model: Model, host_share: Share) -> None:

@@ -41,7 +41,7 @@ class LabelledTable:
         )
 
     def digest(self) -> str:
-        """Return a SHA-256 digest of the ids, cells, labels and weights.
+        """Return a SHA-256 digest of the ids, cells, offsets, labels and weights.
 
         The rows are taken in order of id, so the same table in another order has the same digest.
         """
@@ -67,16 +67,17 @@ def read_labelled(
     repeats: bool = False,
     lazily: bool = False,
     training: bool = False,
+    offsets: Floats | None = None,
 ) -> LabelledTable:
     """Read and check the ids and the `columns` of `X`, with a label and a weight for each row.
 
     With no weights, each row weighs 1. `repeats` lets several rows have the same id, and `lazily`
-    leaves the cells of a table on disk there. `splits` and `training` are as for `read_columns`.
+    leaves the cells of a table on disk there. The other options are as for `read_columns`.
     """
     ids = read_ids(X.index, repeats=repeats)
     labels = read_labels(_aligned(X, y, "label"))
     weights = read_weights(X, weight)
-    table = read_columns(X, columns, splits, lazily=lazily, training=training)
+    table = read_columns(X, columns, splits, lazily=lazily, training=training, offsets=offsets)
     return LabelledTable(ids, table, labels, weights)
 
 

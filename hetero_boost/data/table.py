@@ -6,7 +6,7 @@ is in memory, or is lazy: it then holds one column at a time, and reads it anew 
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -55,6 +55,7 @@ class Table:
     rows: int  # how many
     columns: Sequence[Column]
     values: Sequence[Values]  # [column][row]
+    offsets: Floats | None = None  # [row], at the guest, if the model has an offset
 
     @property
     def is_lazy(self) -> bool:
@@ -67,12 +68,13 @@ class Table:
         def read(place: int) -> Values:
             return self.values[place][rows]
 
-        taken = Table(len(rows), self.columns, _LazyColumns(read, len(self.columns)))
+        offsets = None if self.offsets is None else self.offsets[rows]
+        taken = Table(len(rows), self.columns, _LazyColumns(read, len(self.columns)), offsets)
         return taken if self.is_lazy else taken.loaded()
 
     def loaded(self) -> "Table":
         """Return this table with all of its columns in memory."""
-        return Table(self.rows, self.columns, list(self.values))
+        return replace(self, values=list(self.values))
 
     def observed(self, observer: Callable[[int, Values], None]) -> "Table":
         """Return this table, made to call `observer(place, values)` whenever a column is read.
@@ -85,10 +87,10 @@ class Table:
             observer(place, values)
             return values
 
-        return Table(self.rows, self.columns, _LazyColumns(read, len(self.columns)))
+        return replace(self, values=_LazyColumns(read, len(self.columns)))
 
     def digest(self) -> str:
-        """Return a SHA-256 digest of the values, which depends on the order of the rows."""
+        """Return a SHA-256 digest of the values and offsets, which depends on the rows' order."""
         return TableDigest(self).hexdigest()
 
 
@@ -104,6 +106,8 @@ class TableDigest:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._hash = hashlib.sha256(str(table.rows).encode())
+        if table.offsets is not None:
+            self._hash.update(table.offsets.tobytes())
         self._next_place = 0
 
     def add(self, place: int, values: Values) -> None:
@@ -131,12 +135,14 @@ def read_columns(
     *,
     lazily: bool = False,
     training: bool = False,
+    offsets: Floats | None = None,
 ) -> Table:
     """Find the `columns` in a frame by their names, and read each as its kind.
 
     A retired column need not be in the frame, and is all missing. With `lazily`, a frame that is
     on disk gives a lazy table. In `training`, the first read of a column warns if float32 merges
-    many of its values. `splits` are those that the model already has on these columns.
+    many of its values. `splits` are those that the model already has on these columns. The table
+    carries the `offsets`, which are from `read_offsets`.
 
     Raises DataError if a column is absent, or has a cell that is not of its kind.
     """
@@ -161,7 +167,7 @@ def read_columns(
             warn_of_merged_values(cells, numbers, column.kind)
         return as_float32(numbers)
 
-    table = Table(len(frame), columns, _LazyColumns(read, len(columns)))
+    table = Table(len(frame), columns, _LazyColumns(read, len(columns)), offsets)
     if not (lazily and isinstance(frame, LazyFrame)):
         return table.loaded()
 

@@ -75,6 +75,8 @@ class Targets:
         [row]: the number of the row's class among the model's, or its amount.
     weight
         [row]: the row's own weight, times that of its class.
+    offsets
+        [row], or None if the model has no offset.
     """
 
     def __init__(self, coding: LabelCoding, labelled: LabelledTable, rows: Rows) -> None:
@@ -82,6 +84,8 @@ class Targets:
         self.objective = make_objective(coding.params, len(coding.classes))
         self._metrics = coding.params.metrics or self.objective.metrics
         self.y = as_targets(labelled.labels.take(rows), coding.params, coding.classes)
+        offsets = labelled.table.offsets
+        self.offsets = None if offsets is None else offsets[rows]
         self.weight = labelled.weight[rows]
         if coding.classes:
             class_of_row = self.y.astype(np.intp)

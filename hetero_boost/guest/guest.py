@@ -20,6 +20,7 @@ from hetero_boost.data.ids import read_ids
 from hetero_boost.data.labelled import read_labelled
 from hetero_boost.data.labels import as_targets
 from hetero_boost.data.lazy_frame import require_frame
+from hetero_boost.data.offsets import read_offsets
 from hetero_boost.data.people import id_names
 from hetero_boost.data.table import read_columns
 from hetero_boost.doubts.totals import warn_of_named_totals
@@ -420,7 +421,8 @@ class Guest:
         _require_model(model)
         require_frame(X)
         ids = read_ids(X.index, repeats=True)
-        table = read_columns(X, model.share.columns, model.share.splits)
+        offsets = read_offsets(X, model.params)
+        table = read_columns(X, model.share.columns, model.share.splits, offsets=offsets)
         job = PredictionJob(model, ids, id_names(X.index), table, settings, self._cache)
         result = self._run_prediction(job)
         frame = as_frame(model, result.prediction, raw=raw)
@@ -504,7 +506,10 @@ class Guest:
         require_frame(X)
         warn_of_named_totals(X.index)
         share = model.share
-        labelled = read_labelled(share.columns, X, y, weight, splits=share.splits, repeats=True)
+        offsets = read_offsets(X, model.params)
+        labelled = read_labelled(
+            share.columns, X, y, weight, splits=share.splits, repeats=True, offsets=offsets
+        )
         as_targets(labelled.labels, model.params, model.classes)  # refuse bad labels before the job
         names = id_names(X.index)
         job = PredictionJob(model, labelled.ids, names, labelled.table, settings, self._cache)

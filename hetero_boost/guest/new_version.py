@@ -46,6 +46,8 @@ def new_version(
     else:
         targets = Targets(coding, plan.tables[0], matched.rows)
         start_scores = targets.objective.start(targets.y, targets.weight).tolist()
+        if targets.offsets is not None:  # they replace the intercept, as in XGBoost
+            start_scores = [0.0]
         score_unit = protocol.score_unit(plan.params, targets, start_scores)
         share = Share(columns=columns, splits=[], sealed=None if score_unit is None else [])
         start_bands = bands(np.array([start_scores]))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hetero_boost.arrays import Floats
 from hetero_boost.data.table import as_float32
 from hetero_boost.data.unicode_form import columns_read_as_spelt, composed
 from hetero_boost.errors import InvalidArgument
@@ -62,16 +63,22 @@ class OnlineScorer:
         self._row_scorer.prepare_hosts()
 
     def score(
-        self, ids: Sequence[bytes], rows: Sequence[Sequence[Cell]], *, explain: bool
+        self,
+        ids: Sequence[bytes],
+        rows: Sequence[Sequence[Cell]],
+        *,
+        explain: bool,
+        offsets: Floats | None = None,
     ) -> list[JsonRow]:
         """Return each row's scores, under the names of a batch's columns, and with its reasons.
 
         `ids` are encoded. A row has a cell for each column of the guest's share, retired or not.
+        A model with an offset needs the rows' `offsets`.
         """
         if explain and "explain" in self.refusals:
             raise InvalidArgument(self.refusals["explain"])
         json_rows = []
-        for scored in self._row_scorer.score(ids, self._code_cells(rows), explain=explain):
+        for scored in self._row_scorer.score(ids, self._code_cells(rows), offsets, explain=explain):
             for row in _as_json_rows(self.model, scored.prediction):
                 if self._fallback:
                     row["fallback"] = scored.is_fallback
@@ -102,11 +109,16 @@ class OnlineScorerWithOwn(OnlineScorer):
         super().__init__(model, hosts, average=False, fallback=False)
 
     def score(
-        self, ids: Sequence[bytes], rows: Sequence[Sequence[Cell]], *, explain: bool
+        self,
+        ids: Sequence[bytes],
+        rows: Sequence[Sequence[Cell]],
+        *,
+        explain: bool,
+        offsets: Floats | None = None,
     ) -> list[JsonRow]:
         host_is_down = False
         try:
-            json_rows = super().score(ids, rows, explain=explain)
+            json_rows = super().score(ids, rows, explain=explain, offsets=offsets)
         except PeerUnavailable:
             if not self._falls_back_on_own:
                 raise
@@ -120,6 +132,7 @@ class OnlineScorerWithOwn(OnlineScorer):
                 [ids[place] for place in unmatched],
                 [rows[place] for place in unmatched],
                 explain=explain,
+                offsets=None if offsets is None else offsets[unmatched],
             )
             for place, own_row in zip(unmatched, own_rows, strict=True):
                 json_rows[place] |= own_row | {"matched": False}

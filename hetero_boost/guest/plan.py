@@ -19,6 +19,7 @@ from hetero_boost.data.ids import Ids
 from hetero_boost.data.labelled import LabelledTable, read_labelled
 from hetero_boost.data.labels import as_targets, choose_classes, infer_objective
 from hetero_boost.data.lazy_frame import Frame, require_frame
+from hetero_boost.data.offsets import check_offset_settings, ignoring_offset, read_offsets
 from hetero_boost.data.people import (
     columns_to_match,
     id_names,
@@ -130,13 +131,18 @@ def make_plan(
     match_parts(id_columns, params.match_by)  # refuse a column that is no id, before any is read
 
     known_columns = parent.share.columns if parent else ()
-    columns = choose_columns(X, params, known_columns, afresh=warm_start is None)
+    rules = ignoring_offset(X, params)
+    columns = choose_columns(X, rules, known_columns, afresh=warm_start is None)
     splits = warm_start.share.splits if warm_start else []
     warn_of_named_totals(X.index)  # first, as such a row may be why the table is refused
-    whole = read_labelled(columns, X, y, weight, splits=splits, lazily=True, training=True)
+    offsets = read_offsets(X, params)
+    whole = read_labelled(
+        columns, X, y, weight, splits=splits, lazily=True, training=True, offsets=offsets
+    )
     whole = _reviewed(X, whole, params)
     if params.objective is None:
         params = params.model_copy(update={"objective": infer_objective(whole.labels)})
+    check_offset_settings(params)
 
     customer = 0
     if validation is not None or params.holdout:
@@ -144,7 +150,7 @@ def make_plan(
         customer = customer_part(whole.ids, part_names, params.holdout_by, params.match_by)
     if validation is not None:
         require_same_layout(validation[0].index, id_columns, params.match_by, "the validation rows")
-        tables = [whole, _read_validation(whole, validation, splits)]
+        tables = [whole, _read_validation(whole, validation, splits, params)]
         _warn_of_people_in_both(tables, id_columns, params.match_by)
     elif params.holdout:
         # A resumed job must make the split that its first attempt made.
@@ -238,11 +244,12 @@ def _reviewed(X: Frame, whole: LabelledTable, params: Params) -> LabelledTable:
 
 
 def _read_validation(
-    training: LabelledTable, validation: Validation, splits: Sequence[Split]
+    training: LabelledTable, validation: Validation, splits: Sequence[Split], params: Params
 ) -> LabelledTable:
     """Read a validation table as the training table's columns."""
     warn_of_named_totals(validation[0].index)
-    return read_labelled(training.table.columns, *validation, splits=splits)
+    offsets = read_offsets(validation[0], params)
+    return read_labelled(training.table.columns, *validation, splits=splits, offsets=offsets)
 
 
 def _warn_of_people_in_both(

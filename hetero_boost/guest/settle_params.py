@@ -25,6 +25,9 @@ def warm_start_params(given: Params, parent: Model) -> Params:
             "match_by: a warm start keeps it, since the earlier rounds were matched that way; "
             "change it with `refit`"
         )
+    if loose_name(params.offset or "") != loose_name(parent.params.offset or ""):
+        raise InvalidArgument("offset: a warm start cannot add, drop or rename it; use `refit`")
+    params = params.model_copy(update={"offset": parent.params.offset})  # as the parent spells it
     if (params.protocol == SEALED) != parent.is_sealed:
         raise InvalidArgument(
             "protocol: a model is sealed from its first round to its last, or not at all; "
@@ -44,6 +47,8 @@ def refit_params(given: Params, parent: Model, column_names: Iterable[object]) -
     """
     old = parent.params
     present = {str(name).casefold() for name in column_names}
+    if given.offset is not None:  # the rules for that column end when it becomes the offset
+        present.discard(given.offset.casefold())
     changes: dict[str, Any] = {
         "rounds": max(parent.rounds, old.rounds),
         "ignore": tuple(name for name in old.ignore if name.casefold() in present),
@@ -60,6 +65,7 @@ def refit_params(given: Params, parent: Model, column_names: Iterable[object]) -
 def resumed_params(given: Params, planned: Params) -> Params:
     """Return the settings that a broken job had. Refuse any given one that differs from them."""
     values = given.model_dump(exclude_unset=True, exclude_none=True)
+    values |= given.model_dump(include={"offset"}, exclude_unset=True)  # None asks for no offset
     changed = [name for name, value in values.items() if value != getattr(planned, name)]
     if changed:
         raise InvalidArgument(

@@ -9,8 +9,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, computed_field, field_serializer, model_validator
 
+from hetero_boost.arrays import Floats
 from hetero_boost.data.labels import Label
 from hetero_boost.metrics import Bands
 from hetero_boost.model.summary import Provenance, TrainingSummary, join_summary, split_summary
@@ -140,6 +142,16 @@ class Model(ExtendedRecord):
         )
 
     __str__ = __repr__
+
+    def starting_scores(self, rows: int, offsets: Floats | None) -> Floats:
+        """Return the raw scores, [row, class], that so many rows have before the first tree.
+
+        Training and all scoring start from these. A model with an offset needs the rows' offsets.
+        """
+        has_offset = self.params.offset is not None
+        assert has_offset == (offsets is not None), "the rows were read for another model"
+        scores = np.tile(self.start_scores, (rows, 1))
+        return scores if offsets is None else scores + offsets[:, None]
 
     def trees_of(self, start_round: int, rounds: int) -> list[Tree]:
         """Return the trees of the rounds from `start_round` up to, but not including, `rounds`."""

@@ -25,7 +25,7 @@ class Cache(Protocol):
     """A place for raw scores.
 
     A key covers all that the scores depend on, other than the trees: the model's id, the matched
-    ids, the guest's cells, and the fingerprints of the hosts' tables.
+    ids, the guest's cells and offsets, and the fingerprints of the hosts' tables.
     """
 
     def get(self, key: str) -> CachedScores | None:

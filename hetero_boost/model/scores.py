@@ -70,7 +70,7 @@ class ScorePipeline:
     def __init__(self, model: Model, rounds: int) -> None:
         self.forest = Forest(model.trees_of(0, rounds))
         self.guest_splits = SplitTable(model.share.columns, model.share.splits)
-        self._start_scores = np.array(model.start_scores)
+        self._model = model
         self._explainer = Explainer(model, self.forest)
 
     def complete(
@@ -79,6 +79,7 @@ class ScorePipeline:
         row_count: int,
         read_cells: Callable[[Rows], Cells],
         *,
+        offsets: Floats | None,
         average: bool,
         explain: bool,
     ) -> Prediction:
@@ -86,17 +87,19 @@ class ScorePipeline:
 
         With `average`, every other row gets the mean over the branches of the hosts' splits. For
         those, `read_cells` gives the guest's own cells as [column, row]. To `explain`, the walk
-        must have kept its leaves.
+        must have kept its leaves. `offsets` are those of all the rows, and the walked rows' scores
+        have theirs already.
         """
         scores = _scores_of_all_rows(walked, row_count)
         contributions = self._explain_walked(walked, row_count) if explain else None
         if average and len(walked.rows) < row_count:
+            starting_scores = self._model.starting_scores(row_count, offsets)
             unmatched = np.delete(np.arange(row_count), walked.rows)
             for batch in self.forest.batches(len(unmatched)):
                 rows = unmatched[batch]
                 guest_left = self.guest_splits.route_all(read_cells(rows))
                 weights = self.forest.spread(guest_left)
-                scores[rows] = sum_trees(self._start_scores, self.forest.averages(weights))
+                scores[rows] = sum_trees(starting_scores[rows], self.forest.averages(weights))
                 if contributions is not None:
                     classes = scores[rows].argmax(axis=1)
                     contributions[rows] = self._explainer.explain_averages(weights, classes)
@@ -104,6 +107,8 @@ class ScorePipeline:
             return Prediction(walked.rows, scores)
 
         baselines = self._explainer.baselines[scores.argmax(axis=1)]
+        if offsets is not None:  # as XGBoost puts `base_margin` into its bias
+            baselines = baselines + offsets
         explanation = Explanation(
             columns=self._explainer.name_columns(walked.published),
             baseline=np.where(has_score(scores), baselines, np.nan),
@@ -136,7 +141,12 @@ def complete_scores(
         pipeline = ScorePipeline(model, walked.rounds)
         read_cells = partial(pipeline.guest_splits.read_cells, table)
         prediction = pipeline.complete(
-            walked, table.rows, read_cells, average=average, explain=scoring.explain
+            walked,
+            table.rows,
+            read_cells,
+            offsets=table.offsets,
+            average=average,
+            explain=scoring.explain,
         )
     else:  # nothing needs the trees again, so spare the work of laying them out
         prediction = Prediction(walked.rows, _scores_of_all_rows(walked, table.rows))

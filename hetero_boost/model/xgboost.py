@@ -91,11 +91,14 @@ class XGBoostExport:
         """Return the JSON document. Raises DataError if a host's share lacks a needed split."""
         model = self._model
         objective, base_score = _objective(model)
+        attributes = {
+            "categories": json.dumps(self.categories),
+            "classes": json.dumps(model.classes),
+        }
+        if model.params.offset is not None:  # XGBoost's format has no place for the column itself
+            attributes["base_margin"] = model.params.offset
         learner = {
-            "attributes": {
-                "categories": json.dumps(self.categories),
-                "classes": json.dumps(model.classes),
-            },
+            "attributes": attributes,
             "feature_names": self.names,
             "feature_types": [
                 "float" if feature.categories is None else "c" for feature in self._features

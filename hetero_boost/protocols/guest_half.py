@@ -161,8 +161,10 @@ class RowScorer(Protocol):
     def prepare_hosts(self) -> None:
         """Look up no ids, which makes the hosts load their shares, or refuse."""
 
-    def score(self, ids: Sequence[bytes], cells: Cells, *, explain: bool) -> list[ScoredBatch]:
-        """Score rows by their encoded ids and the guest's cells, [column, row], in order."""
+    def score(
+        self, ids: Sequence[bytes], cells: Cells, offsets: Floats | None, *, explain: bool
+    ) -> list[ScoredBatch]:
+        """Score rows in order, by their encoded ids, our cells, [column, row], and any offsets."""
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ class TableCache:
 
     @cached_property
     def _key(self) -> str:
-        """A hash of the model's id, the hosts' tables, the guest's cells and the matched ids."""
+        """A hash of the model's id, the hosts' tables, our cells and offsets, and matched ids."""
         matched = self._matched
         if self._cells_digest is None:
             self._cells_digest = matched.table.digest()

@@ -1,6 +1,6 @@
 """How the sealed protocol holds its numbers as integers, and why none overflows.
 
-**Scores.** A shared score is a raw score less the model's start score, in the model's *unit*. The
+**Scores.** A shared score is a raw score less the row's starting score, in the model's *unit*. The
 unit is 1 for log odds and logarithms, and follows the labels' spread for amounts. A leaf is at most
 1,000 units, so 100,000 rounds stay under 2⁴⁵.
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from hetero_boost.data.columns import find_columns
+from hetero_boost.data.columns import find_columns, loose_name
 from hetero_boost.data.date_orders import DateOrders
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.model import Model
@@ -41,12 +41,14 @@ class GuestTables:
         model: The version that the tables are for, or None for a new model.
         verbatim: Columns whose cells stay as they are spelt, beside the model's own such columns.
         read_file: `read_table`, or `open_table` to leave a large Parquet table on disk.
+        offset: The column that a refit makes the offset, whatever it was to the model.
     """
 
     flags: ReadSettings
     model: Model | None
     verbatim: Sequence[str] = ()
     read_file: Callable[[Path, ReadSettings, Sequence[str], str | None], Any] = read_table
+    offset: str | None = None
 
     @property
     def reading(self) -> ReadSettings:
@@ -92,6 +94,8 @@ class GuestTables:
             known_columns = self.model.share.columns
             verbatim += [column.name for column in known_columns if column.kind == "category"]
             verbatim += self.model.params.ignore
+            offset = loose_name(self.offset or self.model.params.offset or "")
+            verbatim = [name for name in verbatim if loose_name(name) != offset]
             remembered = {
                 _DECIMAL_SEEN: self.model.reading.get(_DECIMAL_SEEN),
                 "date_orders": DateOrders.from_reading(self.model.reading),

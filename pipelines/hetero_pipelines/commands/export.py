@@ -43,6 +43,11 @@ def run(arguments: ExportArguments) -> dict[str, Any]:
             "each side of a split half of the rows. Scores are right, but XGBoost's importance "
             "by gain or cover means nothing, and its SHAP values assume those halves"
         )
+    if model.params.offset is not None:
+        warn(
+            f"the export has no offset in it; give XGBoost the column {model.params.offset!r} as "
+            "`base_margin` in every prediction, or it will take each row's offset to be 0"
+        )
     if not export.recodes:
         warn(
             "XGBoost cannot match these categories by name; code each column's in the "
@@ -53,6 +58,7 @@ def run(arguments: ExportArguments) -> dict[str, Any]:
         "out": str(out),
         "features": export.names,
         "categories": export.categories,
+        **({} if model.params.offset is None else {"base_margin": model.params.offset}),
     }
 
 

@@ -101,7 +101,9 @@ def _train(
         earlier_model = parent
 
     verbatim = params.categorical + params.ignore
-    tables = GuestTables(arguments.reading, earlier_model, verbatim, read_file=open_table)
+    tables = GuestTables(
+        arguments.reading, earlier_model, verbatim, read_file=open_table, offset=params.offset
+    )
     X, y, weight = tables.read_labelled(arguments.job.data, arguments.labels, needs_weight=True)
     X.attrs[READING_ATTRIBUTE] = tables.to_remember(X)
     validation = None

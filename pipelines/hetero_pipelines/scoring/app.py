@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -90,7 +91,7 @@ def make_app(scorer: OnlineScorer, *, has_token: bool) -> FastAPI:
 
 
 def _score_rows(scorer: OnlineScorer, rows: list[list[Any]], *, explain: bool) -> list[JsonRow]:
-    """Score rows that each hold their id's parts and then their cells. Echo the ids as sent."""
+    """Score rows that each hold their id's parts, cells and any offset. Echo the ids as sent."""
     model = scorer.model
     names = id_names(model)
     ids = [row[: len(names)] for row in rows]
@@ -98,7 +99,8 @@ def _score_rows(scorer: OnlineScorer, rows: list[list[Any]], *, explain: bool) -
     matched_parts = match_parts(names, model.params.match_by) or range(len(names))
     people = [[parts[place] for place in matched_parts] for parts in ids]
     encoded_ids = _encode_ids(people, model.reading.get("normalise_ids", ()))
-    scored = scorer.score(encoded_ids, cells, explain=explain)
+    offsets = None if model.params.offset is None else np.array([row[-1] for row in rows])
+    scored = scorer.score(encoded_ids, cells, explain=explain, offsets=offsets)
     return [
         dict(zip(names, parts, strict=True)) | scores
         for parts, scores in zip(ids, scored, strict=True)

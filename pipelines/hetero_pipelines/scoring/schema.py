@@ -23,6 +23,7 @@ from pydantic import (
 
 from hetero_boost.data import single_cell
 from hetero_boost.data.date_orders import DateOrder, DateOrders
+from hetero_boost.data.offsets import largest_offset
 from hetero_boost.model import Model
 from hetero_boost.wire.lookup import MAX_IDS
 from hetero_pipelines.scoring.long_numbers import LONGEST_NUMBER, LongNumber
@@ -71,7 +72,8 @@ def id_names(model: Model) -> list[str]:
 def request_type(model: Model, *, can_explain: bool = True) -> type[BaseModel]:
     """Return the type of a request's body.
 
-    A row's fields are, in this order, its ids and the guest's columns that are not retired.
+    A row's fields are, in this order, its ids, the guest's columns that are not retired, and any
+    offset.
     """
     # The spellings of a missing value that the user has added to the standard ones.
     missing = frozenset(spelling.strip() for spelling in model.reading.get("missing", ()))
@@ -89,6 +91,9 @@ def request_type(model: Model, *, can_explain: bool = True) -> type[BaseModel]:
         else:
             kind = column_kinds[column.kind]
         named_kinds.append((column.name, kind))
+    if model.params.offset is not None:
+        kind = _offset_kind(missing, largest_offset(model.params))
+        named_kinds.append((model.params.offset, kind))
     fields = _aliased_fields(
         (name, Annotated[Any, PlainValidator(kind.read), WithJsonSchema(kind.schema)])
         for name, kind in named_kinds
@@ -160,8 +165,7 @@ def _id_kind() -> _FieldKind:
 
 def _number_kind(missing: frozenset[str]) -> _FieldKind:
     """Describe a cell of a column of numbers, which is read as a float or None."""
-    # A spelling such as 999 also stands for that number, however it is written.
-    stand_ins = {float(spelling) for spelling in missing if re.fullmatch(_DECIMAL, spelling)}
+    stand_ins = _stand_ins(missing)
     problem = "should be a number, or null"
 
     def read(value: Any) -> float | None:
@@ -185,6 +189,37 @@ def _number_kind(missing: frozenset[str]) -> _FieldKind:
     text = _trimmed_text(f"{_DECIMAL}|{infinity}|{_any_word(single_cell.BOOLEAN_WORDS)}")
     forms = [{"type": "number"}, {"type": "boolean"}, text, *_missing_forms(missing)]
     return _FieldKind(read, {"anyOf": forms})
+
+
+def _offset_kind(missing: frozenset[str], largest: float) -> _FieldKind:
+    """Describe a row's offset, which is read as any number is, but may not be missing."""
+    read_number = _number_kind(missing).read
+    problem = f"is the offset, and should be a number from {-largest:g} to {largest:g}"
+
+    def read(value: Any) -> float:
+        """Return the value as a number, if it can be an offset."""
+        try:
+            number: float | None = read_number(value)
+        except ValueError:
+            raise ValueError(problem) from None
+        if number is None or not abs(number) <= largest:  # NaN fails the comparison too
+            raise ValueError(problem)
+        return number
+
+    schema: JsonSchema = {
+        "type": "number",
+        "minimum": -largest,
+        "maximum": largest,
+        "description": "The row's offset: its raw score before the first tree.",
+    }
+    if _stand_ins(missing):
+        schema["not"] = {"enum": sorted(_stand_ins(missing))}
+    return _FieldKind(read, schema)
+
+
+def _stand_ins(missing: frozenset[str]) -> set[float]:
+    """Return the numbers that mean a missing value. The spelling 999 stands for 999.0 as well."""
+    return {float(spelling) for spelling in missing if re.fullmatch(_DECIMAL, spelling)}
 
 
 def _date_kind(missing: frozenset[str], order: DateOrder | None) -> _FieldKind:

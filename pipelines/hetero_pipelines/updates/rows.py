@@ -12,6 +12,7 @@ from hetero_boost.data import kinds
 from hetero_boost.data.ids import decode
 from hetero_boost.data.labelled import read_labelled
 from hetero_boost.data.labels import as_targets
+from hetero_boost.data.offsets import read_offsets
 from hetero_boost.data.people import require_same_layout
 from hetero_boost.doubts.totals import warn_of_named_totals
 from hetero_boost.errors import DataError
@@ -48,6 +49,7 @@ def to_rows(
     warn_of_named_totals(X.index)
     share = model.share
     labelled = read_labelled(share.columns, X, y, weight, splits=share.splits, repeats=True)
+    offsets = read_offsets(X, model.params)
 
     # Each of these has an item for each row of X, in X's order.
     labels = as_targets(labelled.labels, model.params, model.classes).tolist()
@@ -61,6 +63,8 @@ def to_rows(
         for column, values in zip(model.share.columns, labelled.table.values, strict=True)
         if not column.retired
     }
+    if offsets is not None:
+        texts_by_column[str(model.params.offset)] = _as_texts(offsets, "number")
 
     def buffered(row: int) -> BufferedRow:
         cells = {name: texts[row] for name, texts in texts_by_column.items()}

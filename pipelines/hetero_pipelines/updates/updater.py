@@ -24,6 +24,7 @@ from numpy.typing import ArrayLike
 from hetero_boost.data.labelled import read_labelled
 from hetero_boost.data.labels import as_targets
 from hetero_boost.data.lazy_frame import require_frame
+from hetero_boost.data.offsets import read_offsets
 from hetero_boost.errors import DataError, InvalidArgument, TooFewMatches
 from hetero_boost.guest.guest import Guest
 from hetero_boost.guest.plan import Validation
@@ -459,6 +460,7 @@ def _require_fit_for_training(table: BatchTable, model: Model) -> None:
     """
     labelled = read_labelled(model.share.columns, table.X, table.y, splits=model.share.splits)
     as_targets(labelled.labels, model.params, model.classes)
+    read_offsets(table.X, model.params)
     if table.weight is not None and not table.weight.any():
         raise DataError("every row has weight zero")
 

@@ -19,6 +19,7 @@ from hetero_boost.protocols.sealed.guest.gradient_curves import GradientCurves
 from hetero_boost.protocols.sealed.guest.label_range import check_label_range
 from hetero_boost.protocols.sealed.guest.loss_meter import LossMeter
 from hetero_boost.protocols.sealed.guest.margins import margin_offsets
+from hetero_boost.protocols.sealed.guest.offset_range import check_offset_range
 from hetero_boost.protocols.sealed.guest.scorer import SealedScorer
 from hetero_boost.protocols.sealed.guest.squared_terms import SquaredInputs
 from hetero_boost.protocols.sealed.loss import measured_training_rows
@@ -43,9 +44,10 @@ class SealedBooster:
         self._params = params
         training = scorers[variables.MAIN]
         targets = goal.targets[variables.MAIN]
+        check_offset_range(model, goal.targets)
         check_label_range(model, targets)
         self._row_count = len(targets.y)
-        self._offsets = encode_scores(margin_offsets(model, targets.y))
+        self._offsets = encode_scores(margin_offsets(model, targets))
         self._labels: SquaredInputs | GradientCurves
         if params.objective == "squared":
             self._labels = SquaredInputs(model, targets)

@@ -9,17 +9,18 @@ from functools import partial
 import numpy as np
 
 from hetero_boost.arrays import Bits, Floats, Integers
+from hetero_boost.data.offsets import log_base_rate
 from hetero_boost.evaluation.targets import Targets
 from hetero_boost.model import Model
 from hetero_boost.objectives import POISSON_STEP, Binary
 from hetero_boost.protocols.sealed.curves import GRIDS
 from hetero_boost.protocols.sealed.grower import SampledColumns
-from hetero_boost.protocols.sealed.guest.margins import raw_scores_at
+from hetero_boost.protocols.sealed.guest.margins import raw_scores_at, starting_scores_of
 from hetero_boost.protocols.sealed.guest.scales import Scales, choose_scales, scaled_rules
 from hetero_boost.protocols.sealed.trainer import TreeInputs
 
-# Gives the unweighted gradients and hessians for some labels, each [row, point].
-_Derivatives = Callable[[Floats], tuple[Floats, Floats]]
+# Gives the unweighted gradients and hessians of some rows with some labels, each [row, point].
+_Derivatives = Callable[[slice, Floats], tuple[Floats, Floats]]
 
 # A Poisson or Tweedie gradient is clipped at a multiple of its size at the start score. The sums
 # leave room for a larger multiple where there are fewer rows.
@@ -43,7 +44,9 @@ class GradientCurves:
         self._derivatives: _Derivatives
         if model.params.objective in ("poisson", "tweedie"):
             self._derivatives = self._of_amounts
-            gradient_limits, hessian_limits = self._limits_of_amounts(targets.y)
+            self._starts = starting_scores_of(model, targets)
+            self._limits = self._limits_of_amounts()
+            gradient_limits, hessian_limits = self._limits
         else:
             gradients, hessians = self._fixed_curves()
             self._derivatives = partial(_by_label, gradients, hessians)
@@ -67,7 +70,7 @@ class GradientCurves:
         weight = self._targets.weight * sampled
 
         def curves(rows: slice) -> tuple[Integers, Integers]:
-            gradients, hessians = self._derivatives(y[rows])
+            gradients, hessians = self._derivatives(rows, y[rows])
             return (
                 self._rounded(gradients, self._scales.gradient * weight[rows]),
                 self._rounded(hessians, self._scales.hessian * weight[rows]),
@@ -84,17 +87,20 @@ class GradientCurves:
     def _fixed_curves(self) -> tuple[Floats, Floats]:
         """Return the curves for the labels 0 and 1, or the one that all labels have under Huber."""
         objective = self._model.params.objective
+        no_start = np.zeros((1, 1))  # these objectives have it in their margins
         if objective == "huber":
-            return self._on_grid(self._targets.objective.gradients, np.zeros(1))
-        gradients, hessians = self._on_grid(Binary().gradients, np.arange(2.0))
+            return self._on_grid(self._targets.objective.gradients, np.zeros(1), no_start)
+        gradients, hessians = self._on_grid(Binary().gradients, np.arange(2.0), no_start)
         if objective == "multiclass":  # the factor is XGBoost's
             hessians = 2 * hessians
         return gradients, hessians
 
-    def _of_amounts(self, y: Floats) -> tuple[Floats, Floats]:
+    def _of_amounts(self, rows: slice, y: Floats) -> tuple[Floats, Floats]:
         """Return Poisson's or Tweedie's curves. Both shrink alike where one passes its limit."""
-        gradients, hessians = self._on_grid(self._targets.objective.gradients, y)
-        gradient_limits, hessian_limits = self._limits_of_amounts(y)
+        gradients, hessians = self._on_grid(
+            self._targets.objective.gradients, y, self._starts[rows]
+        )
+        gradient_limits, hessian_limits = (limits[rows] for limits in self._limits)
         excess = np.maximum(
             np.abs(gradients) / gradient_limits[:, None], hessians / hessian_limits[:, None]
         ).clip(min=1)
@@ -104,28 +110,38 @@ class GradientCurves:
         gradients[:, -1] = gradients[:, -1].clip(min=0)
         return gradients / excess, hessians / excess
 
-    def _limits_of_amounts(self, y: Floats) -> tuple[Floats, Floats]:
-        """Return the sizes at which the gradients and the hessians of these labels are clipped."""
+    def _limits_of_amounts(self) -> tuple[Floats, Floats]:
+        """Return the sizes at which the gradients and the hessians of the rows are clipped."""
         params = self._model.params
         power = 1 if params.objective == "poisson" else params.tweedie_power
-        mean = np.exp(self._model.start_scores[0])
-        roomy_multiple = _ROWS_TIMES_MULTIPLE / len(self._targets.y)
+        targets = self._targets
+        # Offsets come with no intercept, so the scores first travel to the base rate. Each of a
+        # gradient's two terms is largest at one end of that way.
+        way = 0.0
+        if targets.offsets is not None and (targets.y * targets.weight).any():
+            way = log_base_rate(params, targets.y, targets.weight, targets.offsets)
+        least_mean = np.exp(self._starts[:, 0] + min(way, 0))
+        greatest_mean = np.exp(self._starts[:, 0] + max(way, 0))
+        roomy_multiple = _ROWS_TIMES_MULTIPLE / len(targets.y)
         multiple = np.clip(roomy_multiple, _LEAST_MULTIPLE, _GREATEST_MULTIPLE)
-        limits = multiple * mean ** (1 - power) * (mean + y)
+        limits = multiple * (greatest_mean ** (2 - power) + targets.y * least_mean ** (1 - power))
         if params.objective == "poisson":
             return limits, limits * np.exp(POISSON_STEP)
         return limits, limits
 
     def _on_grid(
-        self, gradients_at: Callable[[Floats, Floats], tuple[Floats, Floats]], y: Floats
+        self,
+        gradients_at: Callable[[Floats, Floats], tuple[Floats, Floats]],
+        y: Floats,
+        starts: Floats,
     ) -> tuple[Floats, Floats]:
         """Return the gradients and the hessians at the grid's points, each [label, point]."""
-        scores = raw_scores_at(self._model, y, self._grid.padded_margins()[None, :])
+        scores = raw_scores_at(self._model, y, starts, self._grid.padded_margins()[None, :])
         gradients, hessians = np.broadcast_arrays(*gradients_at(y, scores))
         return _sharpened(gradients), _sharpened(hessians).clip(min=0)
 
 
-def _by_label(gradients: Floats, hessians: Floats, y: Floats) -> tuple[Floats, Floats]:
+def _by_label(gradients: Floats, hessians: Floats, rows: slice, y: Floats) -> tuple[Floats, Floats]:
     """Give each row the curves of its label, or the only ones."""
     kinds = y.astype(np.intp) if len(gradients) > 1 else np.zeros(len(y), np.intp)
     return gradients[kinds], hessians[kinds]

@@ -7,6 +7,7 @@ all other rows under the rounding, and the model would quietly learn nothing of 
 import numpy as np
 
 from hetero_boost.arrays import Floats
+from hetero_boost.data.offsets import net_of_offsets
 from hetero_boost.errors import DataError
 from hetero_boost.evaluation.targets import Targets
 from hetero_boost.model import Model
@@ -14,7 +15,7 @@ from hetero_boost.protocols.sealed.curves import GRIDS
 from hetero_boost.protocols.sealed.fixed_point import MAX_LABEL
 from hetero_boost.protocols.sealed.guest.margins import RESIDUAL_OBJECTIVES, unit_of
 
-_MAX_WEIGHT_RATIO = 50_000  # to the median, at which a table's entry is a third of an integer
+MAX_WEIGHT_RATIO = 50_000  # to the median, at which a table's entry is a third of an integer
 _MIN_USUAL_DEVIATION = 2.0**-12  # in units; a leaf is rounded to a 64th of this
 _USUAL_QUANTILE = 0.9
 _MAX_DELTAS_IN_STEP = 2  # a coarser grid misses the bend of Huber's loss
@@ -25,8 +26,18 @@ _OTHER_PROTOCOL = "or train with another protocol"
 def check_label_range(model: Model, training: Targets) -> None:
     """Raise `DataError` unless a sealed model can learn from all these rows that have a weight."""
     has_weight = training.weight > 0
-    y = training.y[has_weight]
+    # With an offset, the shared scores have to reach only what it leaves of the labels.
+    y = net_of_offsets(model.params, training.y, training.offsets)[has_weight]
     _check_weights(training.weight[has_weight])
+    try:
+        _check_labels(model, y)
+    except DataError as error:
+        if training.offsets is not None:
+            error.add_note(f"These figures are net of the offset, {model.params.offset!r}.")
+        raise
+
+
+def _check_labels(model: Model, y: Floats) -> None:
     objective = model.params.objective
     if objective in RESIDUAL_OBJECTIVES:
         _check_distance_from_start(model, y)
@@ -40,10 +51,10 @@ def check_label_range(model: Model, training: Targets) -> None:
 
 def _check_weights(weight: Floats) -> None:
     ratio = weight.max() / np.median(weight)
-    if ratio > _MAX_WEIGHT_RATIO:
+    if ratio > MAX_WEIGHT_RATIO:
         raise DataError(
             f"the largest weight is {ratio:.3g} times the median, and the sealed protocol takes "
-            f"{_MAX_WEIGHT_RATIO:,} times. Cap the weights and `class_weight`, {_OTHER_PROTOCOL}"
+            f"{MAX_WEIGHT_RATIO:,} times. Cap the weights and `class_weight`, {_OTHER_PROTOCOL}"
         )
 
 

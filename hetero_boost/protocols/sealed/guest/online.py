@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from hetero_boost.arrays import Bits
+from hetero_boost.arrays import Bits, Floats
 from hetero_boost.guest.lookup import LookupHost, question_for
 from hetero_boost.guest.lookup_sessions import LookupSession, SessionProtocol
 from hetero_boost.guest.share_proof import share_proofs
@@ -48,15 +48,21 @@ class SealedRowScorer:
 
     def prepare_hosts(self) -> None:
         no_cells = np.empty((len(self._model.share.columns), 0), np.float32)
-        self.score([], no_cells, explain=False)
+        no_offsets = None if self._model.params.offset is None else np.empty(0)
+        self.score([], no_cells, no_offsets, explain=False)
 
-    def score(self, ids: Sequence[bytes], cells: Cells, *, explain: bool) -> list[ScoredBatch]:
+    def score(
+        self, ids: Sequence[bytes], cells: Cells, offsets: Floats | None, *, explain: bool
+    ) -> list[ScoredBatch]:
         assert not explain  # `check_prediction` has refused it
         question = question_for(self._model, self._host, self._proof, ids)
         size = len(ids) * self._bytes_per_row
-        return [ScoredBatch(self._sessions.look_up(question, size, partial(self._walk, cells)))]
+        walk = partial(self._walk, cells, self._model.starting_scores(len(ids), offsets))
+        return [ScoredBatch(self._sessions.look_up(question, size, walk))]
 
-    def _walk(self, cells: Cells, session: LookupSession[Transfers], known: Bits) -> Prediction:
+    def _walk(
+        self, cells: Cells, starting_scores: Floats, session: LookupSession[Transfers], known: Bits
+    ) -> Prediction:
         """Score the rows that the host knows. Those that its policy withholds get NaN."""
         model = self._model
         transfers = session.state
@@ -67,5 +73,6 @@ class SealedRowScorer:
         is_scored = session.ask_for_scores(len(matched))
         opened = opening.open_scores(transfers.link, shares[is_scored])
         scores = np.full((len(known), model.booster_dim), np.nan)
-        scores[matched[is_scored]] = raw_scores_of(model, opened)
+        scored = matched[is_scored]
+        scores[scored] = raw_scores_of(model, starting_scores[scored], opened)
         return Prediction(matched, scores)

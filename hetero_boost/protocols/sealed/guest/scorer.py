@@ -33,7 +33,8 @@ class SealedScorer:
         self._table_number = matched.number
         self.cached_table = TableCache(hosts, model, matched)
         self.shared = SharedScores(self._channel, matched.number, matched.table)
-        self._start = CachedScores(0, "", np.tile(model.start_scores, (len(matched.rows), 1)))
+        self._starting_scores = model.starting_scores(len(matched.rows), matched.table.offsets)
+        self._start = CachedScores(0, "", self._starting_scores)
         self._opened: Floats | None = None
         self._restart(model)
 
@@ -69,7 +70,7 @@ class SealedScorer:
         opened = opening.open_scores(self.shared.link, self.shared.shares[is_scored])
         self._opened = np.full(self.shared.shares.shape, np.nan)
         try:
-            self._opened[is_scored] = raw_scores_of(model, opened)
+            self._opened[is_scored] = raw_scores_of(model, self._starting_scores[is_scored], opened)
         except Malformed as error:
             raise channel.broke(str(error)) from None
 
@@ -84,5 +85,5 @@ class SealedScorer:
 
     def _restart(self, model: Model) -> None:
         """Go back to the scores that the guest knows without the host."""
-        in_units = (self._start.scores - model.start_scores) / unit_of(model)
+        in_units = (self._start.scores - self._starting_scores) / unit_of(model)
         self.shared.restart(model.share, self._start.rounds, encode_scores(in_units))

@@ -32,7 +32,7 @@ class SquaredInputs:
 
     def __init__(self, model: Model, targets: Targets) -> None:
         weight = targets.weight
-        start_errors = np.abs(margin_offsets(model, targets.y)[:, 0])
+        start_errors = np.abs(margin_offsets(model, targets)[:, 0])
         spread = max(1, root_mean_square(start_errors, weight))
         limits = (start_errors + _SPREADS_BEFORE_CLIPPING * spread).clip(max=MAX_ERROR_LIMIT)
 

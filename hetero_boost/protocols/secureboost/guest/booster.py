@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hetero_boost.arrays import Floats
+from hetero_boost.data.offsets import net_of_offsets
 from hetero_boost.data.table import Table
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.evaluation.round_metrics import RoundMetrics, diverged, measure_round
@@ -143,7 +144,8 @@ def _split_rules(params: Params, targets: Targets) -> SplitRules:
     least_gain = _MIN_GAIN
     if params.objective == "squared":
         # Its gains are in the labels' units, squared. The trees must not depend on those units.
-        least_gain *= float(np.cov(targets.y, aweights=targets.weight, ddof=0))
+        to_predict = net_of_offsets(params, targets.y, targets.offsets)
+        least_gain *= float(np.cov(to_predict, aweights=targets.weight, ddof=0))
     largest_step = POISSON_STEP if params.objective == "poisson" else np.inf
     return SplitRules(params, least_gain, largest_step)
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from hetero_boost.arrays import Floats
 from hetero_boost.guest.lookup import Answer, LookupHost, question_for, read_answer
 from hetero_boost.guest.share_proof import share_proofs
 from hetero_boost.model import HostRecord, Model
@@ -47,10 +48,15 @@ class PlainRowScorer:
     def prepare_hosts(self) -> None:
         self._look_up([])
 
-    def score(self, ids: Sequence[bytes], cells: Cells, *, explain: bool) -> list[ScoredBatch]:
+    def score(
+        self, ids: Sequence[bytes], cells: Cells, offsets: Floats | None, *, explain: bool
+    ) -> list[ScoredBatch]:
         # A batch of the forest is also small enough for one answer of a host.
-        batches = self._pipeline.forest.batches(len(ids))
-        return [self._score_batch(ids[batch], cells[:, batch], explain) for batch in batches]
+        scored = []
+        for batch in self._pipeline.forest.batches(len(ids)):
+            of_batch = None if offsets is None else offsets[batch]
+            scored.append(self._score_batch(ids[batch], cells[:, batch], of_batch, explain))
+        return scored
 
     def _look_up(self, ids: Sequence[bytes], *, explain: bool = False) -> dict[str, Answer]:
         """Ask every host that owns a split about these encoded ids, all at the same time."""
@@ -73,7 +79,9 @@ class PlainRowScorer:
         data = self._hosts[host.name](question)
         return read_answer(host.name, data, len(ids), self._splits_needed[host.name])
 
-    def _score_batch(self, ids: Sequence[bytes], cells: Cells, explain: bool) -> ScoredBatch:
+    def _score_batch(
+        self, ids: Sequence[bytes], cells: Cells, offsets: Floats | None, explain: bool
+    ) -> ScoredBatch:
         """Look one batch of rows up, walk the trees, and return the rows' scores."""
         try:
             answers = self._look_up(ids, explain=explain)
@@ -82,17 +90,22 @@ class PlainRowScorer:
                 raise
             answers = None
         host_is_down = answers is None
-        walked = self._no_rows() if answers is None else self._walk(cells, answers, explain)
+        walked = (
+            self._no_rows() if answers is None else self._walk(cells, offsets, answers, explain)
+        )
         prediction = self._pipeline.complete(
             walked,
             len(ids),
             lambda rows: cells[:, rows],
+            offsets=offsets,
             average=self._average or host_is_down,
             explain=explain,
         )
         return ScoredBatch(prediction, is_fallback=host_is_down)
 
-    def _walk(self, cells: Cells, answers: Mapping[str, Answer], keep_leaves: bool) -> WalkedRows:
+    def _walk(
+        self, cells: Cells, offsets: Floats | None, answers: Mapping[str, Answer], keep_leaves: bool
+    ) -> WalkedRows:
         """Walk the trees by the hosts' answers, and keep the rows that every host knows."""
         row_count = cells.shape[1]
         known_to_all = np.ones(row_count, bool)
@@ -102,7 +115,7 @@ class PlainRowScorer:
             known_to_all &= answer.known
             routers[self._party[name]] = AnsweredRouter(answer.left)
 
-        scores = np.full((row_count, self._model.booster_dim), self._model.start_scores)
+        scores = self._model.starting_scores(row_count, offsets)
         leaves = np.empty((row_count, len(self._model.trees)), np.int16) if keep_leaves else None
         all_rows = slice(0, row_count)
         add_batch_scores(self._pipeline.forest, routers, _run_in_turn, all_rows, scores, leaves)

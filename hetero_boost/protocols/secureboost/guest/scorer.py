@@ -20,7 +20,7 @@ class PlainScorer:
     def __init__(self, hosts: JoinedHosts, model: Model, matched: MatchedTable) -> None:
         self._hosts = hosts
         self._matched = matched
-        self._scores = np.tile(model.start_scores, (len(matched.rows), 1))  # [row, class]
+        self._scores = model.starting_scores(len(matched.rows), matched.table.offsets)
         self.cached_table = TableCache(hosts, model, matched)
         self.rounds = 0
 
@@ -71,7 +71,7 @@ class PlainScorer:
 
     def rewind(self, model: Model) -> None:
         """Score the rows afresh, with a model that has fewer rounds than the scores include."""
-        self._scores[:] = model.start_scores
+        self._scores[:] = model.starting_scores(self.row_count, self._matched.table.offsets)
         self.rounds = 0
         self.advance(model, model.rounds)
 
