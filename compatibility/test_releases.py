@@ -354,3 +354,30 @@ def test_the_first_release_refuses_either_half_of_a_sealed_model_by_its_format(p
         refused = new.guest.run(*predict, *host_flags(service), code=4)
         assert "format 2" in refused["message"] + service.log()
     assert not (folder / "guest/none.csv").exists()
+
+
+def test_the_first_releases_host_is_too_old_to_train_with_match_by_but_scores_its_models(
+    pythons, folder
+):
+    old = pair_of("new-guest-old-host", pythons, folder)
+    customers = pd.read_csv(old.guest.folder / "first.csv")
+    loans = pd.concat([customers.assign(loan=1), customers[::3].assign(loan=2)])
+    loans.to_csv(old.guest.folder / "first.csv", index=False)
+    by_customer = ["--id", "loan", "--match-by", "id"]
+    with old.serving() as service:
+        check = ["check", *host_flags(service), "--id", "id"]
+        for command in (old._training(service, "multiclass"), check):
+            refused = old.guest.run(*command, *by_customer, code=4)
+            assert "is too old to train with" in json.dumps(refused)
+        service.stop()
+    records = (old.host.folder / "state/audit.jsonl").read_text().splitlines()
+    assert [json.loads(record)["rows"] for record in records] == [None, None]
+
+    new = pair_of("new-guest-new-host", pythons, folder)
+    with new.serving() as service:
+        new.train(service, "multiclass", *by_customer)
+        _, expected = new.predict(service)
+        service.stop()
+    (old.host.folder / "state/lender/people.spent").unlink()  # its format is a later one
+    with old.serving() as service:
+        assert_same_scores(old.predict(service)[1], expected)

@@ -34,13 +34,23 @@ def customers() -> pd.DataFrame:
     return table.assign(y=defaulted.astype(int))
 
 
+def loans(lender: pd.DataFrame) -> pd.DataFrame:
+    """Return one to three loans for each of the lender's customers, indexed by the customer."""
+    draw = np.random.default_rng(1)
+    table = lender.loc[lender.index.repeat(draw.integers(1, 4, len(lender)))]
+    table.insert(0, "loan", np.arange(len(table)) + 1)
+    table.insert(1, "amount", draw.lognormal(8, 0.6, len(table)).round(-2).astype(int))
+    return table
+
+
 def write_tables() -> None:
-    """Write table.csv with all columns, guest.csv and new.csv for the guest, and host.csv."""
+    """Write table.csv with all columns, the guest's three tables, and host.csv."""
     table = customers()
     table.to_csv("table.csv")
     lender = table[["income", "age", "y"]]
     lender.iloc[:TRAINING_ROWS].to_csv("guest.csv")
     lender.iloc[TRAINING_ROWS:].to_csv("new.csv")
+    loans(lender.iloc[:TRAINING_ROWS]).to_csv("loans.csv")
     telecom = table[["late_bills", "tenure", "region"]]
     telecom.sample(frac=1 - UNKNOWN_TO_HOST, random_state=0).to_csv("host.csv")
 

@@ -39,6 +39,13 @@ def match_parts(id_columns: Sequence[str], match_by: Sequence[str]) -> list[int]
     return parts
 
 
+def check_match_by(index: "pd.Index[Any]", match_by: Sequence[str]) -> None:
+    """Raise InvalidArgument unless a table with this index can be matched by these columns."""
+    names = id_names(index)
+    if match_parts(names, match_by):
+        _require_named(index.nlevels, names)
+
+
 def columns_to_match(id_columns: Sequence[str], match_by: Sequence[str]) -> list[str]:
     """Return the names of the guest's id columns that a host's ids correspond to."""
     if not match_by:
@@ -74,11 +81,16 @@ def ids_to_match(ids: Ids, id_columns: Sequence[str], match_by: Sequence[str]) -
     if not match_by:
         return ids
     parts = match_parts(id_columns, match_by)
-    if ids.part_count != len(id_columns):
-        raise InvalidArgument("match_by: every one of the table's id columns needs a name")
+    _require_named(ids.part_count, id_columns)
     person_keys = np.empty(len(ids.keys), object)
     person_keys[:] = [b"".join(encode_part(texts[part]) for part in parts) for texts in ids.parts()]
     keys, person_of_key = np.unique(person_keys, return_inverse=True)
     person_of_row = person_of_key[ids.key_of_row]
     order = np.argsort(person_of_row, kind="stable")
     return Ids(keys, ids.rows_in_id_order[order], person_of_row[order])
+
+
+def _require_named(part_count: int, id_columns: Sequence[str]) -> None:
+    """Refuse ids with an unnamed part, since a name's place would then not be its part's."""
+    if part_count != len(id_columns):
+        raise InvalidArgument("match_by: every one of the table's id columns needs a name")

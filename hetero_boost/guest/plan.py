@@ -21,10 +21,10 @@ from hetero_boost.data.labels import as_targets, choose_classes, infer_objective
 from hetero_boost.data.lazy_frame import Frame, require_frame
 from hetero_boost.data.offsets import check_offset_settings, ignoring_offset, read_offsets
 from hetero_boost.data.people import (
+    check_match_by,
     columns_to_match,
     id_names,
     ids_to_match,
-    match_parts,
     require_same_layout,
 )
 from hetero_boost.doubts.review import TableReview
@@ -128,7 +128,7 @@ def make_plan(
         )
 
     id_columns = id_names(X.index)
-    match_parts(id_columns, params.match_by)  # refuse a column that is no id, before any is read
+    check_match_by(X.index, params.match_by)
 
     known_columns = parent.share.columns if parent else ()
     rules = ignoring_offset(X, params)

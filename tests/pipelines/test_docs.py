@@ -74,7 +74,7 @@ def example_data(folder):
     "story",
     [
         "README training prediction serving retraining updates",
-        "trial tables report privacy jobs protocols sealed",
+        "trial tables report privacy jobs protocols sealed many-rows",
     ],
 )
 def test_the_commands_print_what_the_pages_show(example_data, story):

@@ -48,7 +48,7 @@ def _say(orders: LocalHostOrders, message: object) -> None:
     """Print a line for the user, on the standard error that this process has from the guest."""
     text = str(message)
     has_settings_file = orders.tables[MAIN_DATASET].lower().endswith(".toml")
-    text = with_flags(text, ["bins"])  # the guest's setting, for every party
+    text = with_flags(text, ["bins", "match_by"])  # the guest's settings, for every party
     if not has_settings_file:  # its table is read with the guest's flags
         text = with_flags(text, orders.reading)
     print(f"host {orders.name}: {text}", file=sys.stderr, flush=True)
