@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from hetero_boost.data.columns import choose_columns
+from hetero_boost.data.columns import choose_columns, find_columns
 from hetero_boost.data.ids import Ids, read_ids
 from hetero_boost.data.labelled import LabelledTable, read_labelled
 from hetero_boost.data.labels import Label, as_targets, choose_classes, infer_objective
@@ -71,6 +71,8 @@ def make_screen_plan(
     later = None
     if compare is not None:
         warn_of_named_totals(compare.index)
-        people.append(ids_to_match(read_ids(compare.index), id_columns, params.match_by))
+        later_names = id_names(compare.index) or id_columns
+        people.append(ids_to_match(read_ids(compare.index), later_names, params.match_by))
+        find_columns(compare.columns, [column.name for column in columns], "to compare")
         later = read_columns(compare, columns, lazily=True)
     return ScreenPlan(params, labelled, classes, later, people, match_columns)

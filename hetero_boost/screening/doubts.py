@@ -32,7 +32,8 @@ def warn_of_doubtful_figures(summary: Figures, y: Floats) -> None:
                 "its information values are overstated; lower `bins`, or screen more rows",
                 stacklevel=2,
             )
-            return
+            if len(rows) == 2:  # with more classes, a rare one has little weight in the mean
+                return
     leaks = [column["column"] for column in summary["columns"] if _is_near_perfect(column)]
     if leaks and len(y) >= _ROWS_PER_BIN * bins:
         warnings.warn(

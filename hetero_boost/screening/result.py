@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+_LEADING = ("party", "column", "bin", "from", "below", "categories")  # they say which row it is
+
 
 @dataclass(frozen=True, repr=False)
 class Screening:
@@ -55,4 +57,8 @@ class Screening:
 
 def _flat_frame(records: list[dict[str, Any]]) -> pd.DataFrame:
     """Make a table in which a figure by class has a column for each, as `iv_by_class.gold`."""
-    return pd.json_normalize(records)
+    frame = pd.json_normalize(records)
+    as_numbers = {name: float for name in ("iv", "psi") if name in frame}  # None becomes NaN
+    leading = [name for name in _LEADING if name in frame]
+    others = [name for name in frame if name not in leading]
+    return frame[[*leading, *others]].astype(as_numbers)
