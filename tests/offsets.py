@@ -14,7 +14,7 @@ def rated(objective, rows=400, seed=0, shift=0.0):
     index = pd.Index([f"p{seed}-{n}" for n in range(rows)], name="id")
     X = pd.DataFrame(draw.integers(-2, 3, (rows, 3)).astype(float), index, list("abc"))
     X["start"] = draw.normal(0, 0.7, rows)
-    effect = 0.3 * X.a - 0.4 * X.c + 0.3 * (X.b > 0) + shift
+    effect = 0.3 * X.a - 0.4 * X.c + 0.3 * (X.b > 0) - 0.35 + shift
     if objective == "binary":
         X["start"] *= 2
         y = draw.random(rows) < 1 / (1 + np.exp(-X.start - 2 * effect))

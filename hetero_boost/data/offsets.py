@@ -11,7 +11,7 @@ from hetero_boost.data import kinds
 from hetero_boost.data.columns import find_columns, loose_name
 from hetero_boost.data.lazy_frame import Frame, cells_of
 from hetero_boost.errors import DataError, InvalidArgument, quote_first
-from hetero_boost.params import Params
+from hetero_boost.params import ObjectiveName, Params
 
 LOG_LINK_OBJECTIVES = ("poisson", "tweedie")  # their raw score is the logarithm of an amount
 
@@ -81,14 +81,16 @@ def ignoring_offset(X: Frame, params: Params) -> Params:
     return params.model_copy(update={"ignore": (*params.ignore, str(X.columns[place]))})
 
 
-def net_of_offsets(params: Params, amounts: Floats, offsets: Floats | None) -> Floats:
+def net_of_offsets(
+    objective: ObjectiveName | None, amounts: Floats, offsets: Floats | None
+) -> Floats:
     """Return what the trees have left to predict of some labels that are amounts.
 
     That is the label less its offset or, under a log link, the label per unit of exposure.
     """
     if offsets is None:
         return amounts
-    if params.objective in LOG_LINK_OBJECTIVES:
+    if objective in LOG_LINK_OBJECTIVES:
         return np.asarray(amounts * np.exp(-offsets))
     return amounts - offsets
 

@@ -38,8 +38,12 @@ class LabelFit:
         rows: The sampled rows, for which `is_near_perfect` takes the groups.
     """
 
-    def __init__(self, y: Floats, *, are_classes: bool) -> None:
-        """`y` has each row's amount, or the number of its class."""
+    def __init__(self, y: Floats, *, are_classes: bool, net: Floats | None = None) -> None:
+        """`y` has each row's amount, or the number of its class.
+
+        `net` has the amounts net of their offsets. Groups that predict those are a leak as well.
+        """
+        self._net_fit = None if net is None else LabelFit(net, are_classes=False)
         self.rows: Rows = np.arange(len(y))
         if len(y) > _SAMPLED_ROWS:
             self.rows = np.sort(np.random.default_rng(0).choice(len(y), _SAMPLED_ROWS, False))
@@ -50,6 +54,8 @@ class LabelFit:
 
     def is_near_perfect(self, group_of_row: Integers) -> bool:
         """Say whether the groups explain nearly as much of the variance as groups can."""
+        if self._net_fit is not None and self._net_fit.is_near_perfect(group_of_row):
+            return True
         rows = len(self.rows)
         groups, distinct = pd.factorize(group_of_row)
         if rows < _MIN_ROWS or len(distinct) > rows / 2 or np.ptp(self._y) == 0:
@@ -74,11 +80,16 @@ class LabelFit:
         return explained >= _NEAR_PERFECT_FOR_AMOUNTS * ideal
 
 
-def warn_of_own_leak(column: Column, values: Values, fit: LabelFit) -> None:
-    """Warn if one of the guest's columns gives the labels away."""
+def gives_labels_away(column: Column, values: Values, fit: LabelFit) -> bool:
+    """Say whether the bins of one of the guest's columns predict the labels almost perfectly."""
     sample = Table(len(fit.rows), [column], [values[fit.rows]])
     bins = int(np.clip(sample.rows // _ROWS_PER_BIN, 2, MAX_BINS))
-    if fit.is_near_perfect(bin_table(sample, bins).bins[0].astype(np.int64)):
+    return fit.is_near_perfect(bin_table(sample, bins).bins[0].astype(np.int64))
+
+
+def warn_of_own_leak(column: Column, values: Values, fit: LabelFit) -> None:
+    """Warn if one of the guest's columns gives the labels away."""
+    if gives_labels_away(column, values, fit):
         warnings.warn(
             f"column {column.name!r} {_FINDING}; {_ADVICE} leave it out with `ignore`",
             stacklevel=2,

@@ -15,7 +15,7 @@ from hetero_boost.data.table import Table
 from hetero_boost.params import Params
 
 # The relative change in the training loss under which the scores count as constant. The rounds of
-# a warm start may rightly add little.
+# a warm start may rightly add little, and so may those on top of an offset.
 _LEAST_CHANGE = 1e-4
 _LEAST_CHANGE_IN_WARM_START = 1e-6
 _SMALL_WEIGHT = 0.1
@@ -72,7 +72,8 @@ def _scores_are_constant(added: AddedRounds) -> bool:
     clear = added.clear
     if clear is None or clear.loss_before is None or clear.loss_after is None:
         return False
-    least = _LEAST_CHANGE_IN_WARM_START if added.start_round else _LEAST_CHANGE
+    has_head_start = added.start_round > 0 or added.params.offset is not None
+    least = _LEAST_CHANGE_IN_WARM_START if has_head_start else _LEAST_CHANGE
     return abs(clear.loss_before - clear.loss_after) < least * abs(clear.loss_before)
 
 
@@ -101,6 +102,8 @@ def _way_to_heavier(added: AddedRounds) -> str:
     """Say what else would make the hessians larger, as the end of a sentence."""
     if added.weight.mean() < _SMALL_WEIGHT:
         return f", or scale up the weights, whose mean is {added.weight.mean():.3g}"
+    if added.params.offset is not None and added.params.objective != "squared":
+        return f", or check that the offset {added.params.offset!r} is on the raw score's scale"
     if added.custom_gradients:
         return ", or check the hessians that `gradients` returns"
     if added.params.objective == "huber":
@@ -134,6 +137,8 @@ def _suspect_settings(added: AddedRounds) -> list[str]:
         suspects.append("raise `column_sample`")
     if added.has_hosts and params.guest_rounds > added.start_round:
         suspects.append("lower `guest_rounds`")
+    if params.offset is not None:
+        suspects.append(f"check whether the offset {params.offset!r} leaves anything to learn")
     if params.min_child_weight > 0:
         suspects.append(f"lower `min_child_weight` from {params.min_child_weight:g}")
     if added.has_hosts and added.clear is not None:  # a sealed job has no such constraints

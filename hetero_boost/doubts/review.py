@@ -14,6 +14,7 @@ from hetero_boost.data import kinds
 from hetero_boost.data.columns import find_columns, loose_name
 from hetero_boost.data.labels import MAX_LIKELY_CLASSES, Labels
 from hetero_boost.data.lazy_frame import Frame, cells_of
+from hetero_boost.data.offsets import net_of_offsets
 from hetero_boost.data.table import Table
 from hetero_boost.doubts import stand_ins
 from hetero_boost.doubts.categories import respellings, warn_of_categories
@@ -34,8 +35,10 @@ class TableReview:
         self._sums = SumSearch(frame.index)
         self._label_fit: LabelFit | None = None
 
-    def add_labels(self, labels: Labels, objective: ObjectiveName | None) -> None:
-        """Check the labels, and keep them to check the columns against."""
+    def add_labels(
+        self, labels: Labels, objective: ObjectiveName | None, offsets: Floats | None = None
+    ) -> None:
+        """Check the labels, and keep them and any offsets to check the columns against."""
         is_numeric = not any(isinstance(key, str) for key in labels.keys)
         if objective is None:
             are_classes = not is_numeric or len(labels.keys) <= 2
@@ -46,7 +49,8 @@ class TableReview:
             amounts = np.array(labels.keys, np.float64)[labels.codes]
             self._sums.add_labels(amounts)
             if not are_classes:
-                self._label_fit = LabelFit(amounts, are_classes=False)
+                net = None if offsets is None else net_of_offsets(objective, amounts, offsets)
+                self._label_fit = LabelFit(amounts, are_classes=False, net=net)
             if not are_classes and len(labels.keys) > MAX_LIKELY_CLASSES:
                 stand_ins.warn_of_stand_in_labels(amounts)
         if are_classes and len(labels.keys) <= MAX_CLASSES:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from hetero_boost.callbacks import Callback
+from hetero_boost.data.offsets import net_of_offsets
 from hetero_boost.doubts.leaks import HostLeakWatch, LabelFit
 from hetero_boost.errors import DataError, InvalidArgument
 from hetero_boost.evaluation.round_metrics import RoundMetrics
@@ -326,7 +327,10 @@ def _targets(plan: Plan, model: Model, matches: Sequence[Matches]) -> list[Targe
 
 def _leak_watch(model: Model, training: Targets, published: PublishedColumns) -> HostLeakWatch:
     """Make the watch for a host's column that gives the labels away."""
-    label_fit = LabelFit(training.y, are_classes=bool(model.classes))
+    net = None
+    if training.offsets is not None and not model.classes:
+        net = net_of_offsets(model.params.objective, training.y, training.offsets)
+    label_fit = LabelFit(training.y, are_classes=bool(model.classes), net=net)
     hosts = [host.name for host in model.hosts]
     return HostLeakWatch(label_fit, hosts, published, model.booster_dim)
 

@@ -27,6 +27,7 @@ from hetero_boost.data.people import (
     ids_to_match,
     require_same_layout,
 )
+from hetero_boost.doubts.offsets import warn_of_offsets
 from hetero_boost.doubts.review import TableReview
 from hetero_boost.doubts.totals import warn_of_named_totals
 from hetero_boost.doubts.weights import warn_of_small_weights
@@ -160,6 +161,8 @@ def make_plan(
         tables = [whole]
 
     _check_labels_and_metrics(tables, params, warm_start, resuming=resumed is not None)
+    if warm_start is None:
+        warn_of_offsets(tables[0], params)
     return Plan(
         params=params,
         tables=tables,
@@ -239,7 +242,7 @@ def _reviewed(X: Frame, whole: LabelledTable, params: Params) -> LabelledTable:
     """Warn of what would make a bad model. A table on disk is returned to warn as it is read."""
     warn_of_small_weights(whole.weight, params.min_child_weight)
     review = TableReview(X, params.categorical, params.bins)
-    review.add_labels(whole.labels, params.objective)
+    review.add_labels(whole.labels, params.objective, whole.table.offsets)
     return replace(whole, table=review.attached_to(whole.table))
 
 

@@ -27,7 +27,7 @@ def check_label_range(model: Model, training: Targets) -> None:
     """Raise `DataError` unless a sealed model can learn from all these rows that have a weight."""
     has_weight = training.weight > 0
     # With an offset, the shared scores have to reach only what it leaves of the labels.
-    y = net_of_offsets(model.params, training.y, training.offsets)[has_weight]
+    y = net_of_offsets(model.params.objective, training.y, training.offsets)[has_weight]
     _check_weights(training.weight[has_weight])
     try:
         _check_labels(model, y)

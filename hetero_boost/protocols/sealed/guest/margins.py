@@ -29,7 +29,7 @@ def choose_unit(params: Params, targets: Targets, start_scores: list[float]) -> 
     """Return the unit of a new model: 1, or for an error the spread of the labels."""
     if params.objective not in RESIDUAL_OBJECTIVES:
         return 1.0
-    to_predict = net_of_offsets(params, targets.y, targets.offsets)
+    to_predict = net_of_offsets(params.objective, targets.y, targets.offsets)
     deviations = np.where(targets.weight > 0, to_predict - start_scores[0], 0)
     farthest = float(np.abs(deviations).max())
     if farthest == 0:

@@ -144,7 +144,7 @@ def _split_rules(params: Params, targets: Targets) -> SplitRules:
     least_gain = _MIN_GAIN
     if params.objective == "squared":
         # Its gains are in the labels' units, squared. The trees must not depend on those units.
-        to_predict = net_of_offsets(params, targets.y, targets.offsets)
+        to_predict = net_of_offsets(params.objective, targets.y, targets.offsets)
         least_gain *= float(np.cov(to_predict, aweights=targets.weight, ddof=0))
     largest_step = POISSON_STEP if params.objective == "poisson" else np.inf
     return SplitRules(params, least_gain, largest_step)
