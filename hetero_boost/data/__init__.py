@@ -6,6 +6,7 @@ The guest and each host run this on their own data, before anything crosses betw
 - `ids`, `id_hints`: the rows' ids, and advice for when few of them match.
 - `id_text`, `id_rounding`, `id_mixtures`: typed ids as text, and signs of ids that will not match.
 - `columns`, `kinds`: which columns to train on, and whether as numbers, dates or categories.
+- `dates`, `date_forms`, `calendar_words`: dates as people write them, for the table readers too.
 - `table`, `categories`: those columns' values, and what is recorded of their categories.
 - `unicode_form`: one form for categories that print alike.
 - `labels`, `labelled`, `holdout`: the guest's labels and weights, and its validation rows.

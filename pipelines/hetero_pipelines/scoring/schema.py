@@ -23,11 +23,11 @@ from pydantic import (
 
 from hetero_boost.data import single_cell
 from hetero_boost.data.date_orders import DateOrder, DateOrders
+from hetero_boost.data.dates import day_of_cell
 from hetero_boost.data.offsets import largest_offset
 from hetero_boost.model import Model
 from hetero_boost.wire.lookup import MAX_IDS
 from hetero_pipelines.scoring.long_numbers import LONGEST_NUMBER, LongNumber
-from hetero_pipelines.tables.dates import day_of_cell
 
 JsonSchema = dict[str, Any]
 

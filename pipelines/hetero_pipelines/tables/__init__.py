@@ -5,9 +5,9 @@ The guest and each host read their own tables with this. Only the guest writes s
 - `reader`: the way in. `settings` says how a table is read, and `limits` how large it may be.
 - `delimited`, `workbook`, `parquet`, `sql`: one source each. `header` finds the row of names.
 - `formats` tells which it is. `parts` joins a folder of CSV files. `escapes` respells quotes.
-- `date_forms`, `calendar_words`: one date. `host_dates`: a host's dates, read for each model.
+- `host_dates`: a host's dates, read for each model. `hetero_boost.data.dates` reads any party's.
 - `held_file`: one state of a Parquet file. `sql_cells`, `passwords`: what a query gives and tells.
-- `missing`, `spelling`, `dates`, `numbers`, `id_spelling`: cells as people write them, made plain.
+- `missing`, `spelling`, `numbers`, `id_spelling`: cells as people write them, made plain.
 - `writer`: the file of scores.
 
 pyarrow has no type annotations, so its tables, columns and types are all `Any` here. An argument

@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow as pa
 
 from hetero_boost.data.date_orders import DateOrder, DateOrders
+from hetero_boost.data.dates import DateReader, has_common_dates, read_dates
 from hetero_boost.data.lazy_frame import Frame, LazyFrame
 from hetero_boost.errors import DataError
 from hetero_boost.share import Column
-from hetero_pipelines.tables.dates import DateReader, has_common_dates, read_dates
 
 WRITTEN_DATES = "written_dates"  # the key of a frame's `attrs` that names such columns
 

@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow.compute as pc
 
 from hetero_boost.data.date_orders import DateOrders
+from hetero_boost.data.dates import DateReader, looks_like_dates
 from hetero_boost.data.labels import MAX_LIKELY_CLASSES
-from hetero_pipelines.tables.dates import DateReader, looks_like_dates
 from hetero_pipelines.tables.numbers import choose_marks, fitting_marks, is_plain
 from hetero_pipelines.tables.settings import DatasetAsWritten, ReadSettings, RememberedSettings
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from hetero_boost.data.date_orders import DateOrders
-from hetero_pipelines.tables.dates import DateReader, day_of_cell, looks_like_dates, read_dates
+from hetero_boost.data.dates import DateReader, day_of_cell, looks_like_dates, read_dates
 
 
 def test_the_column_overrules_the_date_order_that_is_given(read):

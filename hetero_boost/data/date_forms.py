@@ -10,7 +10,7 @@ import zoneinfo
 from dataclasses import dataclass
 from functools import cache
 
-from hetero_pipelines.tables.calendar_words import MONTHS, UTC_OFFSET_HOURS, WEEKDAYS
+from hetero_boost.data.calendar_words import MONTHS, UTC_OFFSET_HOURS, WEEKDAYS
 
 LONGEST_DATE = 100  # characters; it also bounds the time that the patterns take
 # A year of two digits is one of the hundred from this one on. The clock has no say, or a model

@@ -20,15 +20,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetero_boost.data import kinds, single_cell
-from hetero_boost.data.date_orders import DateOrder, DateOrders
-from hetero_boost.errors import DataError
-from hetero_pipelines.tables.calendar_words import AMBIGUOUS_ZONES, UTC_OFFSET_HOURS
-from hetero_pipelines.tables.date_forms import (
+from hetero_boost.data.calendar_words import AMBIGUOUS_ZONES, UTC_OFFSET_HOURS
+from hetero_boost.data.date_forms import (
     EARLIEST_SHORT_YEAR,
     LONGEST_DATE,
     WrittenDate,
     take_apart,
 )
+from hetero_boost.data.date_orders import DateOrder, DateOrders
+from hetero_boost.errors import DataError
 
 _SAMPLE_SIZE = 1000  # cells, from which it is judged whether a column holds dates
 
@@ -54,6 +54,19 @@ _CALENDAR_VERSION = r"\d{4}\.\d\d?\.\d"  # 2023.1.2
 _ENDLESS = {"infinity": "9999-12-31", "-infinity": "0001-01-01"}
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first"}
 _IF_NO_DATES = "If these are no dates, declare the column `categorical`"
+
+
+class UnreadableDates(DataError):
+    """A column has a cell that is no date, or that could be two dates.
+
+    Attributes:
+        fault: The message without its advice on columns that hold no dates.
+    """
+
+    def __init__(self, fault: str, advice: str = "") -> None:
+        shared = "one of its columns has dates that cannot be read"
+        super().__init__(f"{fault}{advice}. {_IF_NO_DATES}", shared)
+        self.fault = fault
 
 
 @dataclass(frozen=True)
@@ -193,8 +206,8 @@ def read_dates(name: str, text: Any, order: DateOrder | None) -> ColumnOfDates:
     in_utc = pd.Series(np.array(moments, "datetime64[us]"), rest.index).dt.tz_localize("UTC")
     dates = dates.fillna(in_utc)
     if dates.isna().any():
-        problem = "is not a date; correct it, or list it as `missing`"
-        raise _unreadable(name, written, distinct[dates.isna()].iloc[0], problem)
+        fault = _fault(name, written, distinct[dates.isna()].iloc[0], "is not a date; correct it")
+        raise UnreadableDates(fault, ", or list it as `missing`")
     times = pa.array(dates.array.take(place_of_row, allow_fill=True))  # a place of -1 is missing
     return ColumnOfDates(times, order, _doubts(distinct, dates, shapes))
 
@@ -273,7 +286,7 @@ def _order_of_column(
         problem = "could have the day or the month first; give `date_order`"
     else:
         return order
-    raise _unreadable(name, written, affected[0], problem)
+    raise UnreadableDates(_fault(name, written, affected[0], problem))
 
 
 def _doubts(
@@ -302,11 +315,7 @@ def _doubts(
     return doubts
 
 
-def _unreadable(name: str, written: "pd.Series[str]", cell: str, problem: str) -> DataError:
-    """Make the error for a cell, naming the first row of the column `written` that has it."""
+def _fault(name: str, written: "pd.Series[str]", cell: str, problem: str) -> str:
+    """Say what is wrong with a cell, naming the first row of the column `written` that has it."""
     row_number = int((written == cell).argmax()) + 1
-    return DataError(
-        f"in column {name!r} of dates, {cell[:60]!r} (data row {row_number}) {problem}. "
-        f"{_IF_NO_DATES}",
-        shared="one of its columns has dates that cannot be read",
-    )
+    return f"in column {name!r} of dates, {cell[:60]!r} (data row {row_number}) {problem}"
