@@ -22,6 +22,7 @@ MAX_BINS = 255  # with the bin for missing values, a cell is one byte
 MAX_ROUNDS = 100_000
 MAX_ROWS = 200_000_000
 MAX_COLUMNS = 20_000
+MAX_COLUMN_NUMBERS = 10 * MAX_COLUMNS  # a dropped column keeps its number
 MAX_CLASSES = 256
 MAX_PUBLISHED = 200  # characters in a name or a reason text
 SECURE_KEY_BITS = 2048

@@ -6,6 +6,7 @@ column, but it knows which rows the splits on that column have parted.
 """
 
 import warnings
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from hetero_boost.share import Column
 from hetero_boost.tree.binning import bin_table
 from hetero_boost.tree.flat import GUEST_PARTY, Tree
 from hetero_boost.wire.column_names import PublishedColumn, PublishedColumns
+from hetero_boost.wire.column_numbers import ColumnNumbers
 
 _NEAR_PERFECT_FOR_CLASSES = 0.9  # as for a copy of two even classes with 2.5% of its cells wrong
 _NEAR_PERFECT_FOR_AMOUNTS = 0.97
@@ -100,11 +102,16 @@ class HostLeakWatch:
     """Watches the trees of a job as they are grown, for a host's column that is a leak."""
 
     def __init__(
-        self, fit: LabelFit, hosts: list[str], published: PublishedColumns, booster_dim: int
+        self,
+        fit: LabelFit,
+        hosts: Mapping[str, ColumnNumbers],
+        published: PublishedColumns,
+        booster_dim: int,
     ) -> None:
         """`hosts` are the model's, in the order of their numbers in a tree."""
         self._fit = fit
-        self._hosts = hosts
+        self._hosts = list(hosts)
+        self._numbers = hosts
         self._published = published
         self._trees_left = _WATCHED_ROUNDS * booster_dim
         self._groups: dict[tuple[int, int], Integers] = {}  # by party and column: [sampled row]
@@ -128,10 +135,10 @@ class HostLeakWatch:
     def _warn(self, host: str, column: int) -> None:
         name = self._published.get(host, {}).get(column, PublishedColumn()).name
         known_as = f" ({name!r})" if name else ""
+        label = f"{host}.{self._numbers[host].number_at(column)}"
         warnings.warn(
-            f"column {host}.{column}{known_as} {_FINDING}; {_ADVICE} host {host} must "
-            f"leave it out, and its gain is not real. The host can find the column's name by "
-            "inspecting its table, which numbers the columns",
+            f"column {label}{known_as} {_FINDING}; {_ADVICE} its gain is not real: leave it out, "
+            f"by giving {label} to `ignore`",
             stacklevel=3,
         )
 

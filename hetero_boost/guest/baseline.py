@@ -18,6 +18,7 @@ from hetero_boost.data.labelled import LabelledTable
 from hetero_boost.errors import DataError, InvalidArgument
 from hetero_boost.evaluation.uplift import compare
 from hetero_boost.guest.checkpoint import NoCheckpoints
+from hetero_boost.guest.column_names import without_choices
 from hetero_boost.guest.fit import FitResult, TrainingJob, fit
 from hetero_boost.guest.hosts import Hosts
 from hetero_boost.guest.plan import Plan
@@ -93,7 +94,8 @@ def fit_alone(
     if parent is not None:
         training = _with_categories_of(parent, training)
     # With no hosts, this protocol is boosting in the clear.
-    params = plan.params.model_copy(update={"protocol": DEFAULT_PROTOCOL})
+    params = without_choices(plan.params, plan.host_choices)
+    params = params.model_copy(update={"protocol": DEFAULT_PROTOCOL})
     job = TrainingJob(
         plan=replace(
             plan,
@@ -101,6 +103,7 @@ def fit_alone(
             tables=[training, *validation],
             parent=parent,
             keeps_trees=parent is not None,
+            host_choices=(),
         ),
         protocol=guest_half(DEFAULT_PROTOCOL),
         cache=MemoryScoreCache(),

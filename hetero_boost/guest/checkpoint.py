@@ -15,6 +15,7 @@ from hetero_boost.evaluation.round_metrics import RoundMetrics
 from hetero_boost.guest.stopping import StopDecision, StoppingRule
 from hetero_boost.model import Model
 from hetero_boost.model.model import ModelFormat
+from hetero_boost.model.summary import HostColumnRecord
 from hetero_boost.records import Count, ExtendedRecord, RandomId
 from hetero_boost.sealed_trees import SealedRound
 from hetero_boost.share import Split
@@ -105,6 +106,10 @@ class Checkpoint(ExtendedRecord):
             model.append_round(trained.trees, trained.splits, trained.sealed)
         history = [*self.history, *(trained.metrics for trained in rounds)]
         return self.model_copy(update={"model": model, "history": history})
+
+    def with_host_columns(self, host_columns: dict[str, HostColumnRecord]) -> Self:
+        """Return the checkpoint with the numbers that the hosts have given in a new attempt."""
+        return self.model_copy(update={"model": self.model.with_host_columns(host_columns)})
 
     def for_attempt(self, version_id: str, fingerprints: Mapping[str, str]) -> Self:
         """Return the checkpoint with a new attempt's version id, and the hosts that joined it."""

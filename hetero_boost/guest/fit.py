@@ -20,6 +20,7 @@ from hetero_boost.errors import DataError, InvalidArgument
 from hetero_boost.evaluation.round_metrics import RoundMetrics
 from hetero_boost.evaluation.targets import LabelCoding, Targets
 from hetero_boost.guest.checkpoint import Checkpoint, CheckpointWriter
+from hetero_boost.guest.column_choices import agree_on_columns, concerns, receive_columns
 from hetero_boost.guest.held_classes import require_matched_classes
 from hetero_boost.guest.hosts import Hosts, require_hosts
 from hetero_boost.guest.joining import join_hosts
@@ -44,7 +45,8 @@ from hetero_boost.protocols.guest_half import (
 )
 from hetero_boost.records import random_id
 from hetero_boost.wire import variables
-from hetero_boost.wire.column_names import PublishedColumns, receive_published
+from hetero_boost.wire.column_names import PublishedColumns
+from hetero_boost.wire.column_numbers import ColumnNumbers
 from hetero_boost.wire.messages_pb2 import Nothing, Number
 from hetero_boost.wire.requests import TrainRequest
 from hetero_boost.wire.tuning import TuningOutline
@@ -114,19 +116,20 @@ def fit_matched(
     """Train a version on rows that are matched already. A tuning job does this many times."""
     plan = job.plan
     with session.tracker.timer.phase("fit"):
-        # Name: each host sends the column names and reason texts that it chooses to publish.
-        published = hosts.with_each(receive_published)
+        # Name: each host sends its columns' numbers, and the texts that it chooses to publish.
+        earlier = resumed.model if resumed else plan.parent
+        published, host_columns = receive_columns(hosts, plan.host_choices, earlier)
 
         tables = _matched_tables(plan, matches)
         fingerprints = hosts.fingerprints(variables.MAIN)
         if resumed is not None:
-            resumed = resumed.for_attempt(version_id, fingerprints)
+            resumed = resumed.for_attempt(version_id, fingerprints).with_host_columns(host_columns)
             model = resumed.kept()  # without any rounds that early stopping drops
         else:
             _require_classes_to_train_on(plan, matches)
             model = new_version(
                 plan, job.protocol, tables[variables.MAIN], version_id, fingerprints
-            )
+            ).with_host_columns(host_columns)
         targets = _targets(plan, model, matches)
 
         # Predict: score each table with the rounds that the model already has.
@@ -249,10 +252,13 @@ def open_training(
             protocol=job.protocol.training_choice(plan.params),
             share_proof=proofs.get(name),
             repeats=bool(plan.params.match_by),
+            column_numbers=base.column_numbers(name) if base else ColumnNumbers(),
+            chooses_columns=concerns(plan.host_choices, name),
         )
     hosts = join_hosts(session, job.protocol, requests, optional)
     if resumed is not None:
         _require_same_host_data(resumed.fingerprints, hosts)
+    agree_on_columns(hosts, plan.host_choices)
     return hosts
 
 
@@ -331,7 +337,7 @@ def _leak_watch(model: Model, training: Targets, published: PublishedColumns) ->
     if training.offsets is not None and not model.classes:
         net = net_of_offsets(model.params.objective, training.y, training.offsets)
     label_fit = LabelFit(training.y, are_classes=bool(model.classes), net=net)
-    hosts = [host.name for host in model.hosts]
+    hosts = {host.name: model.column_numbers(host.name) for host in model.hosts}
     return HostLeakWatch(label_fit, hosts, published, model.booster_dim)
 
 

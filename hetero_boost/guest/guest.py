@@ -317,6 +317,7 @@ class Guest:
                 refit=refit,
                 resumed=resumed,
                 gradients=gradients,
+                hosts=self._hosts,
             )
             job = TrainingJob(
                 plan=plan,

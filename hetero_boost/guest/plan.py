@@ -7,7 +7,7 @@ A refit trains a model's next version from no trees, whereas a warm start keeps 
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -34,6 +34,7 @@ from hetero_boost.doubts.weights import warn_of_small_weights
 from hetero_boost.errors import InvalidArgument, quote_first
 from hetero_boost.evaluation.targets import class_weights
 from hetero_boost.guest.checkpoint import Checkpoint
+from hetero_boost.guest.column_names import ColumnChoice, split_choices
 from hetero_boost.guest.held_classes import keeping_every_class
 from hetero_boost.guest.settle_params import refit_params, resumed_params, warm_start_params
 from hetero_boost.model import Model
@@ -63,6 +64,7 @@ class Plan:
         keeps_trees: The new rounds are added to the parent's. A refit starts from none.
         customer_part: Which part of an id names the customer, whose rows stay together.
         reading: The settings with which the training table's file was read.
+        host_choices: The entries of `ignore` and `monotone` that are about hosts' columns.
     """
 
     params: Params
@@ -76,6 +78,7 @@ class Plan:
     label_column: str | None
     weight_column: str | None
     reading: dict[str, str | list[str]]
+    host_choices: Sequence[ColumnChoice] = ()
 
     @property
     def has_validation(self) -> bool:
@@ -109,15 +112,17 @@ def make_plan(
     refit: Model | None = None,
     resumed: Checkpoint | None = None,
     gradients: GradientFunction | None = None,
+    hosts: Collection[str] = (),
 ) -> Plan:
     """Check the arguments of `Guest.fit`, settle the job's settings, and read its tables."""
     _check_arguments(X, params, validation, warm_start, refit)
     params = params or Params()
+    given = params if resumed is None else Params()
     parent = warm_start or refit
     if resumed is not None:  # to resume is to warm-start from the checkpoint, with its settings
         _check_same_job(resumed, warm_start, refit, gradients)
         parent = warm_start = resumed.model
-        params = resumed_params(params, parent.params)
+        params = resumed_params(params, parent)
     elif warm_start is not None:
         params = warm_start_params(params, warm_start)
     elif refit is not None:
@@ -132,7 +137,9 @@ def make_plan(
     check_match_by(X.index, params.match_by)
 
     known_columns = parent.share.columns if parent else ()
-    rules = ignoring_offset(X, params)
+    own_names = [*X.columns, *(column.name for column in known_columns if warm_start)]
+    own_rules, host_choices = split_choices(params, given, parent, own_names, hosts)
+    rules = ignoring_offset(X, own_rules)
     columns = choose_columns(X, rules, known_columns, afresh=warm_start is None)
     splits = warm_start.share.splits if warm_start else []
     warn_of_named_totals(X.index)  # first, as such a row may be why the table is refused
@@ -175,6 +182,7 @@ def make_plan(
         label_column=_series_name(y),
         weight_column=_series_name(weight),
         reading=X.attrs.get(READING_ATTRIBUTE, parent.reading if parent else {}),
+        host_choices=host_choices,
     )
 
 

@@ -19,7 +19,7 @@ def warm_start_params(given: Params, parent: Model) -> Params:
     other_objective = given.objective not in (None, parent.params.objective)
     if other_objective or _changes_positive_label(given, parent):
         raise InvalidArgument("a warm start keeps the objective and the positive label; refit")
-    params = _inherit(given, parent.params)
+    params = _inherit(_with_host_choices(given, parent), parent.params)
     if list(map(loose_name, params.match_by)) != list(map(loose_name, parent.params.match_by)):
         raise InvalidArgument(
             "match_by: a warm start keeps it, since the earlier rounds were matched that way; "
@@ -49,11 +49,16 @@ def refit_params(given: Params, parent: Model, column_names: Iterable[object]) -
     present = {str(name).casefold() for name in column_names}
     if given.offset is not None:  # the rules for that column end when it becomes the offset
         present.discard(given.offset.casefold())
+
+    def still_applies(setting: str, name: str) -> bool:
+        return name.casefold() in present or name in parent.host_choices(setting)
+
+    monotone = old.monotone.items()
     changes: dict[str, Any] = {
         "rounds": max(parent.rounds, old.rounds),
-        "ignore": tuple(name for name in old.ignore if name.casefold() in present),
+        "ignore": tuple(name for name in old.ignore if still_applies("ignore", name)),
         "categorical": tuple(name for name in old.categorical if name.casefold() in present),
-        "monotone": {name: way for name, way in old.monotone.items() if name.casefold() in present},
+        "monotone": {name: way for name, way in monotone if still_applies("monotone", name)},
     }
     if given.objective not in (None, old.objective):
         changes |= {"positive": None, "metrics": (), "class_weight": {}}
@@ -62,9 +67,10 @@ def refit_params(given: Params, parent: Model, column_names: Iterable[object]) -
     return _inherit(given, old.model_copy(update=changes))
 
 
-def resumed_params(given: Params, planned: Params) -> Params:
+def resumed_params(given: Params, broken: Model) -> Params:
     """Return the settings that a broken job had. Refuse any given one that differs from them."""
-    values = given.model_dump(exclude_unset=True, exclude_none=True)
+    planned = broken.params
+    values = _with_host_choices(given, broken).model_dump(exclude_unset=True, exclude_none=True)
     values |= given.model_dump(include={"offset"}, exclude_unset=True)  # None asks for no offset
     changed = [name for name, value in values.items() if value != getattr(planned, name)]
     if changed:
@@ -73,6 +79,20 @@ def resumed_params(given: Params, planned: Params) -> Params:
             "resume with the earlier settings, or start over without `resume`"
         )
     return planned
+
+
+def _with_host_choices(given: Params, parent: Model) -> Params:
+    """Put a model's choices of hosts' columns before the `ignore` and `monotone` that are given."""
+    changes: dict[str, Any] = {}
+    if "ignore" in given.model_fields_set:
+        of_hosts = parent.host_choices("ignore").keys() - given.ignore
+        kept = [name for name in parent.params.ignore if name in of_hosts]
+        changes["ignore"] = (*kept, *given.ignore)
+    if "monotone" in given.model_fields_set:
+        of_hosts = parent.host_choices("monotone").keys() - given.monotone
+        directions = {name: way for name, way in parent.params.monotone.items() if name in of_hosts}
+        changes["monotone"] = directions | given.monotone
+    return given.model_copy(update=changes)
 
 
 def _inherit(given: Params, stored: Params) -> Params:

@@ -125,7 +125,7 @@ def _column_names(
     if party == GUEST_PARTY:
         return {"party": "guest", "column": model.share.columns[column].name}
     host = model.hosts[party - 1].name
-    names = {"party": host, "column": f"{host}.{column}"}
+    names = {"party": host, "column": f"{host}.{model.column_numbers(host).number_at(column)}"}
     texts = published.get(host, {}).get(column, PublishedColumn())
     if texts.name:
         names["name"] = texts.name

@@ -7,11 +7,12 @@ host's table, which shows whether the table has changed.
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from hetero_boost.arrays import Bits, Rows
 from hetero_boost.errors import TooFewRows
 from hetero_boost.host.billing import JobAccount
+from hetero_boost.host.column_register import ModelNumbering
 from hetero_boost.host.repeats import count_people
 from hetero_boost.host.resources import HostResources
 from hetero_boost.host.snapshot import Snapshot
@@ -33,6 +34,15 @@ class HostStatus:
     fits: list[dict[str, int]] = field(default_factory=list)  # those begun, in a job that tunes
 
 
+@dataclass
+class GuestChoices:
+    """What the guest has chosen of a host's columns. The job fills it in as it opens."""
+
+    numbering: ModelNumbering | None = None  # from which the guest has chosen
+    ignore: set[str] = field(default_factory=set)  # as the table spells them
+    monotone: dict[int, Literal[-1, 0, 1]] = field(default_factory=dict)  # by number
+
+
 @dataclass(frozen=True)
 class AcceptedJob:
     """What a host works with, once it has consented to a job."""
@@ -42,6 +52,7 @@ class AcceptedJob:
     resources: HostResources
     status: HostStatus
     account: JobAccount
+    choices: GuestChoices = field(default_factory=GuestChoices)
 
     def admit_scorings(self, matched: "MatchedSnapshot") -> Bits:
         """Count a scoring of each matched row's id, and say which rows the policy lets us score."""

@@ -15,18 +15,17 @@ from typing import get_args
 
 from hetero_boost.callbacks import CallbackList, Progress
 from hetero_boost.data.categories import with_categories
-from hetero_boost.data.columns import choose_columns
 from hetero_boost.data.table import Table, read_columns
 from hetero_boost.doubts.review import TableReview
 from hetero_boost.doubts.totals import warn_of_named_totals
 from hetero_boost.host.accepted import AcceptedJob, MatchedSnapshot
 from hetero_boost.host.billing import RoundBilling, ScoringCharge, rows_already_paid
+from hetero_boost.host.column_choices import chosen_columns, name_columns
 from hetero_boost.params import MAX_CLASSES, MetricName
 from hetero_boost.protocols import SEALED
 from hetero_boost.protocols.host_half import HostBooster, HostScorer, ScoredTable
 from hetero_boost.share import CheckpointStep, HostShare, Share, stored_format
 from hetero_boost.wire import variables
-from hetero_boost.wire.column_names import publish
 from hetero_boost.wire.messages_pb2 import Nothing, StopFlag
 from hetero_boost.wire.requests import TrainRequest
 
@@ -53,7 +52,8 @@ def serve_training(
 
     # Name.
     share, tables = _read_tables(job, request, base, matched)
-    channel.send(variables.PUBLISHED, publish(training.snapshot.rules, share.columns))
+    published = name_columns(job, request, base, training.snapshot, share.columns)
+    channel.send(variables.PUBLISHED, published)
 
     # Predict: the guest scores each table with the rounds that are already there.
     scored_tables = [
@@ -113,9 +113,11 @@ def _read_tables(
 
     shares = job.resources.shares
     kept_columns = kept.columns if keeps_rounds else None
-    whole_frame = training.snapshot.frame_to_train(kept_columns, shares, request.model_id)
+    whole_frame = training.snapshot.frame_to_train(
+        kept_columns, shares, request.model_id, job.choices.ignore
+    )
     frame = whole_frame.take(training.rows)
-    columns = choose_columns(frame, rules, kept.columns, afresh=not keeps_rounds)
+    columns = chosen_columns(job, frame, rules, kept.columns, afresh=not keeps_rounds)
     # Binning reads this table just once, and the review takes no pass of its own.
     training_table = read_columns(frame, columns, kept.splits, lazily=True, training=True)
     warn_of_named_totals(training.snapshot.frame.index)

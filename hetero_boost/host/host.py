@@ -15,6 +15,7 @@ import pandas as pd
 from hetero_boost.callbacks import Callback, checked_callbacks
 from hetero_boost.errors import InvalidArgument, Refusal, WorkerLost
 from hetero_boost.host import policy
+from hetero_boost.host.column_register import RegistersInMemory
 from hetero_boost.host.job import HostJob
 from hetero_boost.host.memory_shares import SharesInMemory
 from hetero_boost.host.resources import HostResources
@@ -115,6 +116,7 @@ class Host:
         self._has_cluster = scheduler is not None
         self._fingerprint_key = secrets.token_bytes(32)
         self._shares = SharesInMemory()
+        self._column_registers = RegistersInMemory()
 
     @explains_unknown_keywords
     def screen(self, X: pd.DataFrame, compare: pd.DataFrame | None = None) -> None:
@@ -296,6 +298,7 @@ class Host:
         resources = HostResources(
             dataset=next_snapshot,
             shares=self._shares,
+            column_registers=self._column_registers,
             workers=self._start_workers,
             has_cluster=self._has_cluster,
             policy=policy.UNRESTRICTED.model_copy(update={"tasks": _POLICY_TASKS[task]}),

@@ -14,6 +14,7 @@ from functools import partial
 from hetero_boost.errors import Refusal
 from hetero_boost.host.accepted import AcceptedJob, HostStatus, MatchedSnapshot
 from hetero_boost.host.billing import JobAccount
+from hetero_boost.host.column_choices import offer_columns, serve_choices
 from hetero_boost.host.fit import serve_training
 from hetero_boost.host.predict import serve_prediction
 from hetero_boost.host.resources import HostResources
@@ -190,7 +191,13 @@ def _consent(
         consent.tuning = isinstance(request, TrainRequest) and request.tuning is not None
         if verdict is not None:
             consent.share_verdict.CopyFrom(verdict)
-        job.guest.channel.send(variables.CONSENT, consent)
+        if isinstance(request, TrainRequest) and request.chooses_columns:
+            main = snapshots[variables.MAIN]
+            consent.column_offer.CopyFrom(offer_columns(job, request, stored, main))
+            job.guest.channel.send(variables.CONSENT, consent)
+            serve_choices(job, request, stored, main.rules)
+        else:
+            job.guest.channel.send(variables.CONSENT, consent)
     return snapshots
 
 

@@ -1,6 +1,7 @@
 """A host's shares in memory, for a host that lives in the guest's own process."""
 
 from hetero_boost.data.date_orders import DateOrders
+from hetero_boost.host.column_register import ColumnRegister
 from hetero_boost.host.committed_rounds import CommittedRounds
 from hetero_boost.share import CheckpointStep, HostShare
 
@@ -11,6 +12,7 @@ class SharesInMemory:
     def __init__(self) -> None:
         self._date_orders: dict[str, DateOrders] = {}
         self._committed_rounds: dict[str, CommittedRounds] = {}
+        self._column_registers: dict[str, ColumnRegister] = {}
         self._versions: dict[tuple[str, str], HostShare] = {}
         self._checkpoints: dict[tuple[str, str], tuple[HostShare, list[CheckpointStep]]] = {}
 
@@ -46,6 +48,12 @@ class SharesInMemory:
 
     def keep_committed_rounds(self, model_id: str, committed: CommittedRounds) -> None:
         self._committed_rounds[model_id] = committed
+
+    def column_register(self, model_id: str) -> ColumnRegister | None:
+        return self._column_registers.get(model_id)
+
+    def keep_column_register(self, model_id: str, register: ColumnRegister) -> None:
+        self._column_registers[model_id] = register
 
     def date_orders(self, model_id: str) -> DateOrders:
         return self._date_orders.get(model_id, DateOrders())

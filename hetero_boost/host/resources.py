@@ -12,6 +12,11 @@ from typing import Protocol
 
 from hetero_boost.callbacks import Callback
 from hetero_boost.data.date_orders import DateOrderStore
+from hetero_boost.host.column_register import (
+    DatasetRegisters,
+    ModelRegisterStore,
+    RegistersInMemory,
+)
 from hetero_boost.host.committed_rounds import CommittedRoundStore
 from hetero_boost.host.meter import UsageMeter
 from hetero_boost.host.policy import UNRESTRICTED, Policy
@@ -21,7 +26,7 @@ from hetero_boost.share import CheckpointStep, HostShare
 from hetero_boost.workers.interface import Workers
 
 
-class Shares(DateOrderStore, CommittedRoundStore, Protocol):
+class Shares(DateOrderStore, CommittedRoundStore, ModelRegisterStore, Protocol):
     """The shares that a host keeps for one guest: finished versions, and checkpoints."""
 
     def load(self, model_id: str, version_id: str) -> HostShare | None:
@@ -62,6 +67,7 @@ class HostResources:
         release: Ends this guest's jobs and frees their snapshots. It returns how many there were.
         meter: Gives this guest's usage meter for a dataset, by the dataset's name.
         scorings: How often this guest has scored each id under a sealed model.
+        column_registers: The numbers by which this guest knows each dataset's columns.
         keep_fingerprint_key: Stores that key, at a host that otherwise waits for its first share.
     """
 
@@ -75,4 +81,5 @@ class HostResources:
     release: Callable[[], int] = lambda: 0
     meter: Callable[[str], UsageMeter] = lambda dataset: UsageMeter(UNRESTRICTED)
     scorings: ScoringCounts = field(default_factory=lambda: ScoringCounts(cap=None))
+    column_registers: DatasetRegisters = field(default_factory=RegistersInMemory)
     keep_fingerprint_key: Callable[[], None] = lambda: None

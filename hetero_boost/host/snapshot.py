@@ -2,7 +2,7 @@
 
 import hmac
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,12 @@ from hetero_boost.params import ColumnRules, HostRules
 from hetero_boost.share import Column
 from hetero_boost.wire.column_names import check_published
 
-# Reads the dates that a file has as text. It gets a model's columns, if they are chosen, and the
-# orders that the model remembers. It returns the frame, and the orders in which that was read.
-ReadDates = Callable[[Sequence[Column] | None, DateOrders], tuple[Frame, DateOrders]]
+# Reads the dates that a file has as text. It gets a model's columns, if they are chosen, the
+# orders that the model remembers, and the names of columns to leave unread. It returns the frame,
+# and the orders in which that was read.
+ReadDates = Callable[
+    [Sequence[Column] | None, DateOrders, Collection[str]], tuple[Frame, DateOrders]
+]
 
 
 class Snapshot:
@@ -58,26 +61,31 @@ class Snapshot:
         """Return the frame, with its dates read as by a model of these columns and orders."""
         if self._read_dates is None:
             return self.frame
-        frame, _ = self._read_dates(columns, orders)
+        frame, _ = self._read_dates(columns, orders, ())
         return frame
 
     def frame_to_screen(self) -> tuple[Frame, DateOrders]:
         """Return the frame with its dates read as for a new model, and the orders that they had."""
         if self._read_dates is None:
             return self.frame, DateOrders()
-        return self._read_dates(None, DateOrders())
+        return self._read_dates(None, DateOrders(), ())
 
     def frame_to_train(
-        self, columns: Sequence[Column] | None, store: DateOrderStore, model_id: str
+        self,
+        columns: Sequence[Column] | None,
+        store: DateOrderStore,
+        model_id: str,
+        ignored: Collection[str] = (),
     ) -> Frame:
         """Return the frame with its dates read, and have the model remember their orders.
 
         `columns` are those that a warm start keeps, or None if they are yet to be chosen.
+        `ignored` are those that the guest leaves out.
         """
         if self._read_dates is None:
             return self.frame
         remembered = store.date_orders(model_id)
-        frame, orders = self._read_dates(columns, remembered)
+        frame, orders = self._read_dates(columns, remembered, ignored)
         if orders.found and orders != remembered:
             store.keep_date_orders(model_id, orders)
         return frame

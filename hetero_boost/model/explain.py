@@ -100,6 +100,7 @@ class Explainer:
 
         A host's column is `HOST.NAME` if the host publishes its name, and else `HOST.NUMBER`.
         """
+        numbers = {host.name: self._model.column_numbers(host.name) for host in self._model.hosts}
         named: dict[str, PublishedColumn] = {}
         for party, column in self._columns.tolist():
             if party == GUEST_PARTY:
@@ -108,7 +109,8 @@ class Explainer:
             else:
                 host = self._model.hosts[party - 1].name
                 given = published.get(host, {}).get(column, PublishedColumn())
-                name = f"{host}.{given.name or column}"
+                number = numbers[host].number_at(column)
+                name = f"{host}.{given.name or number}"
                 reason = given.reason
             while name in named:
                 name += "'"

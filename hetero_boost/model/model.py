@@ -15,13 +15,20 @@ from pydantic import Field, computed_field, field_serializer, model_validator
 from hetero_boost.arrays import Floats
 from hetero_boost.data.labels import Label
 from hetero_boost.metrics import Bands
-from hetero_boost.model.summary import Provenance, TrainingSummary, join_summary, split_summary
+from hetero_boost.model.summary import (
+    HostColumnRecord,
+    Provenance,
+    TrainingSummary,
+    join_summary,
+    split_summary,
+)
 from hetero_boost.params import Params
 from hetero_boost.protocols import SEALED
 from hetero_boost.records import PARTY_NAME, Count, ExtendedRecord, RandomId, Record
 from hetero_boost.sealed_trees import GUEST_SPLIT, HOST_SPLIT, SealedRound, count_splits
 from hetero_boost.share import Share, Split, stored_format
 from hetero_boost.tree.flat import GUEST_PARTY, Tree
+from hetero_boost.wire.column_numbers import ColumnNumbers
 
 ModelFormat = Literal[1, 2, 3]
 
@@ -80,7 +87,7 @@ class Model(ExtendedRecord):
     'age'
     """
 
-    later_fields = ("score_unit", "own")
+    later_fields = ("score_unit", "own", "host_columns")
 
     format: ModelFormat = 1  # see `model_format`
     model_id: RandomId
@@ -105,6 +112,7 @@ class Model(ExtendedRecord):
     bands: list[Bands]  # for each raw score, its deciles; a sealed model may have none
     training: TrainingSummary | None = Field(exclude=True)  # None until the job has ended
     provenance: Provenance = Field(exclude=True)
+    host_columns: dict[str, HostColumnRecord] = Field({}, exclude=True)  # a checkpoint has it too
     own: "Model | None" = None  # of the guest's columns alone, for people whom a host lacks
 
     @property
@@ -116,7 +124,7 @@ class Model(ExtendedRecord):
     @property
     def summary(self) -> dict[str, Any]:
         """The record of the job that trained this version, as a new dictionary each time."""
-        return join_summary(self.training, self.provenance)
+        return join_summary(self.training, self.provenance, self.host_columns)
 
     @property
     def is_sealed(self) -> bool:
@@ -172,6 +180,19 @@ class Model(ExtendedRecord):
         parties = {party for tree in self.trees_of(0, rounds) for party, *_ in tree.splits()}
         return [host for party, host in enumerate(self.hosts, 1) if party in parties]
 
+    def column_numbers(self, host: str) -> ColumnNumbers:
+        """Return the numbers of a host's columns, the N of HOST.N."""
+        record = self.host_columns.get(host)
+        return record.known_numbers if record else ColumnNumbers()
+
+    def host_choices(self, setting: str) -> dict[str, tuple[str, int | None]]:
+        """Return the host and the number of each host's column in `ignore` or `monotone`."""
+        return {
+            spelling: (host, number)
+            for host, record in self.host_columns.items()
+            for spelling, number in getattr(record, setting).items()
+        }
+
     def digest(self, rounds: int) -> str:
         """Hash all that the first rounds' scores depend on.
 
@@ -222,6 +243,10 @@ class Model(ExtendedRecord):
         hosts = record_hosts(self.hosts, version_id, fingerprints)
         return self.model_copy(update={"version_id": version_id, "hosts": hosts})
 
+    def with_host_columns(self, host_columns: dict[str, HostColumnRecord]) -> Self:
+        """Return the model with the numbers that its hosts have given their columns."""
+        return self.model_copy(update={"host_columns": host_columns})
+
     def with_summary(self, training: TrainingSummary) -> Self:
         """Return the model with the summary of the job that has just trained it."""
         return self.model_copy(update={"training": training})
@@ -248,7 +273,7 @@ class Model(ExtendedRecord):
             training = training.model_copy(update=numbers)
         return self.model_copy(update={"version": version, "training": training})
 
-    # Format 1, in JSON and in pickles, has one dictionary `summary` in place of the two records.
+    # Format 1, in JSON and in pickles, has one dictionary `summary` in place of its records.
 
     @model_validator(mode="before")
     @classmethod

@@ -7,11 +7,14 @@ A stored summary may lack the fields that have a default here. Such a field stay
 out of the dictionary.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from hetero_boost.protocols import DEFAULT_PROTOCOL
+from hetero_boost.records import Count
+from hetero_boost.wire.column_numbers import ColumnNumbers
 
 
 class _SummaryPart(BaseModel):
@@ -125,6 +128,27 @@ class UpdateRecord(_SummaryPart):
     reason: str | None = None
 
 
+class HostColumnRecord(_SummaryPart):
+    """The numbers of one host's columns in a version, and the guest's choices among them.
+
+    Attributes:
+        numbers: The N of HOST.N for the column at each place. Trees know a column by its place.
+        ignore: The number for which each entry of that setting stands. A name has None until its
+            host has taken part.
+        monotone: Likewise.
+    """
+
+    numbers: list[Count]
+    ignore: dict[str, Count | None]
+    monotone: dict[str, Count | None]
+
+    @property
+    def known_numbers(self) -> ColumnNumbers:
+        chosen = [*self.ignore.values(), *self.monotone.values()]
+        known = self.numbers + [number for number in chosen if number is not None]
+        return ColumnNumbers(tuple(self.numbers), max(known, default=-1) + 1)
+
+
 class Provenance(BaseModel):
     """What asked for a version. Recovery from a crash reads this, and nothing else of a summary.
 
@@ -139,16 +163,23 @@ class Provenance(BaseModel):
     update: UpdateRecord | None = None
 
 
-def join_summary(training: TrainingSummary | None, provenance: Provenance) -> dict[str, Any]:
-    """Return both records as the one dictionary that is stored and shown."""
+def join_summary(
+    training: TrainingSummary | None,
+    provenance: Provenance,
+    host_columns: Mapping[str, HostColumnRecord],
+) -> dict[str, Any]:
+    """Return the records as the one dictionary that is stored and shown."""
     summary = {}
     if training is not None:
         summary = training.model_dump(exclude_unset=True)
+    if host_columns:
+        summary["host_columns"] = {host: of.model_dump() for host, of in host_columns.items()}
     return summary | provenance.model_dump(exclude_unset=True)
 
 
 def split_summary(summary: dict[str, Any]) -> dict[str, Any]:
-    """Undo `join_summary`. Return the values of a model's fields `training` and `provenance`."""
+    """Undo `join_summary`. Return the values of the model's fields that it joins."""
     training = dict(summary)
     provenance = {name: training.pop(name) for name in Provenance.model_fields if name in training}
-    return {"training": training or None, "provenance": provenance}
+    host_columns = training.pop("host_columns", {})
+    return {"training": training or None, "provenance": provenance, "host_columns": host_columns}

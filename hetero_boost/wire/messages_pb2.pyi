@@ -72,7 +72,7 @@ class ShareVerdict(_message.Message):
     def __init__(self, state: _Optional[_Union[ShareVerdict.State, str]] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class Training(_message.Message):
-    __slots__ = ("version_id", "start_round", "rounds", "depth", "bins", "key_bits", "validation_dataset", "guest_rounds", "needs_loss", "repeats")
+    __slots__ = ("version_id", "start_round", "rounds", "depth", "bins", "key_bits", "validation_dataset", "guest_rounds", "needs_loss", "chooses_columns", "column_numbers", "repeats")
     VERSION_ID_FIELD_NUMBER: _ClassVar[int]
     START_ROUND_FIELD_NUMBER: _ClassVar[int]
     ROUNDS_FIELD_NUMBER: _ClassVar[int]
@@ -82,6 +82,8 @@ class Training(_message.Message):
     VALIDATION_DATASET_FIELD_NUMBER: _ClassVar[int]
     GUEST_ROUNDS_FIELD_NUMBER: _ClassVar[int]
     NEEDS_LOSS_FIELD_NUMBER: _ClassVar[int]
+    CHOOSES_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    COLUMN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     REPEATS_FIELD_NUMBER: _ClassVar[int]
     version_id: str
     start_round: int
@@ -92,8 +94,10 @@ class Training(_message.Message):
     validation_dataset: str
     guest_rounds: int
     needs_loss: bool
+    chooses_columns: bool
+    column_numbers: KnownNumbers
     repeats: bool
-    def __init__(self, version_id: _Optional[str] = ..., start_round: _Optional[int] = ..., rounds: _Optional[int] = ..., depth: _Optional[int] = ..., bins: _Optional[int] = ..., key_bits: _Optional[int] = ..., validation_dataset: _Optional[str] = ..., guest_rounds: _Optional[int] = ..., needs_loss: bool = ..., repeats: bool = ...) -> None: ...
+    def __init__(self, version_id: _Optional[str] = ..., start_round: _Optional[int] = ..., rounds: _Optional[int] = ..., depth: _Optional[int] = ..., bins: _Optional[int] = ..., key_bits: _Optional[int] = ..., validation_dataset: _Optional[str] = ..., guest_rounds: _Optional[int] = ..., needs_loss: bool = ..., chooses_columns: bool = ..., column_numbers: _Optional[_Union[KnownNumbers, _Mapping]] = ..., repeats: bool = ...) -> None: ...
 
 class Screening(_message.Message):
     __slots__ = ("bins", "key_bits", "compare_dataset", "repeats")
@@ -141,13 +145,14 @@ class Folds(_message.Message):
     def __init__(self, fold_of_row: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ..., booster_dim: _Optional[int] = ..., fits: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Consent(_message.Message):
-    __slots__ = ("fingerprints", "hide_partitions", "noise", "training_protocol", "id_parts", "share_verdict", "max_repeated_rows", "tuning")
+    __slots__ = ("fingerprints", "hide_partitions", "noise", "training_protocol", "id_parts", "share_verdict", "column_offer", "max_repeated_rows", "tuning")
     FINGERPRINTS_FIELD_NUMBER: _ClassVar[int]
     HIDE_PARTITIONS_FIELD_NUMBER: _ClassVar[int]
     NOISE_FIELD_NUMBER: _ClassVar[int]
     TRAINING_PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     ID_PARTS_FIELD_NUMBER: _ClassVar[int]
     SHARE_VERDICT_FIELD_NUMBER: _ClassVar[int]
+    COLUMN_OFFER_FIELD_NUMBER: _ClassVar[int]
     MAX_REPEATED_ROWS_FIELD_NUMBER: _ClassVar[int]
     TUNING_FIELD_NUMBER: _ClassVar[int]
     fingerprints: _containers.RepeatedScalarFieldContainer[str]
@@ -156,12 +161,13 @@ class Consent(_message.Message):
     training_protocol: str
     id_parts: _containers.RepeatedScalarFieldContainer[int]
     share_verdict: ShareVerdict
+    column_offer: ColumnOffer
     max_repeated_rows: int
     tuning: bool
-    def __init__(self, fingerprints: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., noise: _Optional[float] = ..., training_protocol: _Optional[str] = ..., id_parts: _Optional[_Iterable[int]] = ..., share_verdict: _Optional[_Union[ShareVerdict, _Mapping]] = ..., max_repeated_rows: _Optional[int] = ..., tuning: bool = ...) -> None: ...
+    def __init__(self, fingerprints: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., noise: _Optional[float] = ..., training_protocol: _Optional[str] = ..., id_parts: _Optional[_Iterable[int]] = ..., share_verdict: _Optional[_Union[ShareVerdict, _Mapping]] = ..., column_offer: _Optional[_Union[ColumnOffer, _Mapping]] = ..., max_repeated_rows: _Optional[int] = ..., tuning: bool = ...) -> None: ...
 
 class Published(_message.Message):
-    __slots__ = ("columns",)
+    __slots__ = ("columns", "numbers", "is_disputed")
     class Column(_message.Message):
         __slots__ = ("column", "name", "reason")
         COLUMN_FIELD_NUMBER: _ClassVar[int]
@@ -172,8 +178,56 @@ class Published(_message.Message):
         reason: str
         def __init__(self, column: _Optional[int] = ..., name: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    IS_DISPUTED_FIELD_NUMBER: _ClassVar[int]
     columns: _containers.RepeatedCompositeFieldContainer[Published.Column]
-    def __init__(self, columns: _Optional[_Iterable[_Union[Published.Column, _Mapping]]] = ...) -> None: ...
+    numbers: _containers.RepeatedScalarFieldContainer[int]
+    is_disputed: bool
+    def __init__(self, columns: _Optional[_Iterable[_Union[Published.Column, _Mapping]]] = ..., numbers: _Optional[_Iterable[int]] = ..., is_disputed: bool = ...) -> None: ...
+
+class KnownNumbers(_message.Message):
+    __slots__ = ("by_place", "count")
+    BY_PLACE_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    by_place: _containers.RepeatedScalarFieldContainer[int]
+    count: int
+    def __init__(self, by_place: _Optional[_Iterable[int]] = ..., count: _Optional[int] = ...) -> None: ...
+
+class ColumnOffer(_message.Message):
+    __slots__ = ("count", "names", "disputed", "lost", "is_first")
+    class NamesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: str
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[str] = ...) -> None: ...
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    DISPUTED_FIELD_NUMBER: _ClassVar[int]
+    LOST_FIELD_NUMBER: _ClassVar[int]
+    IS_FIRST_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    names: _containers.ScalarMap[int, str]
+    disputed: _containers.RepeatedScalarFieldContainer[int]
+    lost: _containers.RepeatedScalarFieldContainer[int]
+    is_first: bool
+    def __init__(self, count: _Optional[int] = ..., names: _Optional[_Mapping[int, str]] = ..., disputed: _Optional[_Iterable[int]] = ..., lost: _Optional[_Iterable[int]] = ..., is_first: bool = ...) -> None: ...
+
+class ColumnChoices(_message.Message):
+    __slots__ = ("ignore", "monotone")
+    class MonotoneEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: int
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[int] = ...) -> None: ...
+    IGNORE_FIELD_NUMBER: _ClassVar[int]
+    MONOTONE_FIELD_NUMBER: _ClassVar[int]
+    ignore: _containers.RepeatedScalarFieldContainer[int]
+    monotone: _containers.ScalarMap[int, int]
+    def __init__(self, ignore: _Optional[_Iterable[int]] = ..., monotone: _Optional[_Mapping[int, int]] = ...) -> None: ...
 
 class ColumnNumbers(_message.Message):
     __slots__ = ("numbers",)

@@ -13,6 +13,7 @@ from hetero_boost.params import MAX_CLASSES, MAX_KEY_BITS
 from hetero_boost.protocols import DEFAULT_PROTOCOL, predict_alike
 from hetero_boost.records import RANDOM_ID
 from hetero_boost.wire import variables
+from hetero_boost.wire.column_numbers import ColumnNumbers, read_column_numbers
 from hetero_boost.wire.messages_pb2 import Open, Screening, ShareProof, Training
 from hetero_boost.wire.tuning import TuningOutline, read_outline, write_outline
 from hetero_transfer.channel import Channel
@@ -82,6 +83,8 @@ class TrainRequest:
         check_only: The job ends with the host's consent.
         share_proof: What the share to build on must hold. A released guest sends none.
         repeats: The guest may have several rows for one of the host's, as `match_by` allows.
+        column_numbers: What the guest knows of the host's. A released guest sends none.
+        chooses_columns: The guest will ignore some of the host's columns, or keep them monotone.
     """
 
     task: ClassVar[Task] = Task.TRAIN
@@ -100,6 +103,8 @@ class TrainRequest:
     check_only: bool = False
     share_proof: ShareProof | None = None
     repeats: bool = False
+    column_numbers: ColumnNumbers | None = None
+    chooses_columns: bool = False
     tuning: TuningOutline | None = None
 
     @property
@@ -228,6 +233,8 @@ def write_request(request: Request) -> Open:
         needs_loss=request.protocol.needs_loss,
         validation_dataset=request.validation_dataset,
         repeats=request.repeats,
+        chooses_columns=request.chooses_columns,
+        column_numbers=request.column_numbers.as_message() if request.column_numbers else None,
     )
     message.training.CopyFrom(training)
     if request.tuning is not None:
@@ -304,6 +311,9 @@ def _read_train_request(channel: Channel, message: Open) -> TrainRequest:
     validation_dataset = None
     if training.HasField("validation_dataset"):
         validation_dataset = training.validation_dataset
+    column_numbers = None
+    if training.HasField("column_numbers") or training.chooses_columns:
+        column_numbers = read_column_numbers(channel, training.column_numbers)
     return TrainRequest(
         job_id=_checked_id(channel, message.job_id),
         dataset=message.dataset,
@@ -317,6 +327,8 @@ def _read_train_request(channel: Channel, message: Open) -> TrainRequest:
         depth=training.depth,
         bins=training.bins,
         repeats=training.repeats,
+        column_numbers=column_numbers,
+        chooses_columns=training.chooses_columns,
         tuning=read_outline(channel, message.tuning) if message.HasField("tuning") else None,
         protocol=_read_protocol_choice(message),
         check_only=message.check_only,

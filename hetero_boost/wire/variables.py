@@ -24,6 +24,8 @@ VALIDATION = 1
 # Opening a job. No tag.
 OPEN = Variable("open", "guest", messages.Open)
 CONSENT = Variable("consent", "host", messages.Consent)
+COLUMN_CHOICES = Variable("column_choices", "guest", messages.ColumnChoices)  # if it has any
+CHOICES_ACCEPTED = Variable("choices_accepted", "host", messages.Nothing)
 RELEASED = Variable("released", "host", messages.Number)  # answers `release` and `prune`
 PUBLISHED = Variable("published", "host", messages.Published)  # in training, after matching
 

@@ -67,7 +67,7 @@ def run(arguments: AuditArguments) -> dict[str, Any]:
     tables = GuestTables(arguments.reading, None, verbatim=params.categorical + params.ignore)
     X, y, weight = tables.read_labelled(options.data, arguments.labels, needs_weight=True)
     hosts = {name: _read_host(Path(file), arguments) for name, file in options.host.items()}
-    plan = make_plan(X, y, params, weight=weight)
+    plan = make_plan(X, y, params, weight=weight, hosts=hosts)
 
     with ExitStack() as open_bar:
 

@@ -7,7 +7,7 @@ starts itself, as a child process, instead of calling a service.
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
@@ -151,12 +151,12 @@ class DatasetSource:
         frame.index = ids
 
         def for_model(
-            known: Sequence[Column] | None, orders: DateOrders
+            known: Sequence[Column] | None, orders: DateOrders, ignored: Collection[str]
         ) -> tuple[Frame, DateOrders]:
             written = frame if known is None else result.frame(known).set_axis(ids)
             if WRITTEN_DATES not in written.attrs:
                 return written, orders
-            return HostDates(written, dataset.date_order).for_model(known, orders)
+            return HostDates(written, dataset.date_order).for_model(known, orders, ignored)
 
         return Snapshot(frame, self._rules, self._fingerprint_key, for_model)
 

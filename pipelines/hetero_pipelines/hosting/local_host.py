@@ -27,6 +27,7 @@ from hetero_boost.wire.outcomes import Outcome, outcome_of
 from hetero_pipelines.connecting.dask import workers_for
 from hetero_pipelines.hosting.datasets import DatasetSource, local_dataset
 from hetero_pipelines.hosting.local_orders import MAIN_DATASET, LocalHostOrders
+from hetero_pipelines.hosting.local_registers import LocalRegisters
 from hetero_pipelines.hosting.lookup_cache import LookupCache, reply_frame
 from hetero_pipelines.settings_file import resolve_callback
 from hetero_pipelines.storage.shares import FingerprintKey, ShareStore
@@ -111,6 +112,7 @@ def _prepare(orders: LocalHostOrders) -> _PreparedHost:
     resources = HostResources(
         dataset=lambda name, id_columns: sources[name].snapshot(id_columns),
         shares=shares,
+        column_registers=LocalRegisters(orders),
         callbacks=[resolve_callback(name) for name in settings.callbacks],
         workers=workers_for(settings, paths[MAIN_DATASET].parent),
         has_cluster=settings.scheduler is not None,

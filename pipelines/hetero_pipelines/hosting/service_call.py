@@ -33,6 +33,7 @@ from hetero_pipelines.hosting.settings import GuestPolicy
 from hetero_pipelines.jobs.history import History
 from hetero_pipelines.jobs.recorder import JobRecorder
 from hetero_pipelines.logs import audit, log
+from hetero_pipelines.storage.column_registers import RegisterFiles
 from hetero_pipelines.storage.shares import ShareStore
 from hetero_transfer.channel import Channel
 
@@ -129,6 +130,7 @@ class ServiceCall:
             release=partial(service.handles.release, guest.name),
             meter=guest.meters.meter,
             scorings=guest.meters.scorings,
+            column_registers=RegisterFiles(service.state / guest.name),
         )
 
     def _end(self, error: BaseException | None) -> None:

@@ -68,6 +68,12 @@ _PROCESS_DIED = {
 }
 
 
+def user_state_folder() -> Path:
+    """Return the folder for what this user's jobs keep outside any model's directory."""
+    state_home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return Path(state_home, "hetero-boost")
+
+
 class History:
     """The entries of a party's jobs. Several processes may use one history at once.
 
@@ -81,8 +87,7 @@ class History:
     def __init__(self, folder: Path | None = None, kept: int = KEPT_JOBS) -> None:
         """Use the history in `folder`, by default the user's own. It holds `kept` finished jobs."""
         if folder is None:
-            state_home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-            folder = Path(state_home, "hetero-boost")
+            folder = user_state_folder()
         self.path = folder / "jobs.sqlite"
         self._kept = kept
 

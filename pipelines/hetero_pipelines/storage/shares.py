@@ -2,6 +2,7 @@
 
 fingerprint-key.json
 GUEST/MODEL_ID/date-orders              whether the day or the month came first, by column
+GUEST/MODEL_ID/column-numbers           the model's register of column numbers, if it needs one
 GUEST/MODEL_ID/committed-rounds         the rounds of its sealed versions, even deleted ones
 GUEST/MODEL_ID/VERSION_ID.json          the share of a finished version
 GUEST/MODEL_ID/VERSION_ID.json.sha256   its checksum
@@ -19,10 +20,12 @@ from pydantic import Field
 
 from hetero_boost.data.date_orders import DateOrders
 from hetero_boost.errors import DataError
+from hetero_boost.host.column_register import ColumnRegister
 from hetero_boost.host.committed_rounds import CommittedRounds
 from hetero_boost.records import Record
 from hetero_boost.share import CheckpointStep, HostShare
 from hetero_pipelines.storage.checkpoint_files import read_host_checkpoint
+from hetero_pipelines.storage.column_registers import read_register
 from hetero_pipelines.storage.files import (
     NEXT_STEP_FOR_PEERS,
     PARTIAL_FILES,
@@ -39,6 +42,7 @@ _KEY_BYTES = 32
 _START_OF_SEALED_SHARE = b'{"format":2,'
 DATE_ORDERS_FILE = "date-orders"  # JSON, but a name that ends in .json is a share's
 COMMITTED_ROUNDS_FILE = "committed-rounds"  # likewise
+COLUMN_NUMBERS_FILE = "column-numbers"  # likewise
 
 
 class _StoredKey(Record):
@@ -153,6 +157,15 @@ class ShareStore:
     def keep_committed_rounds(self, model_id: str, committed: CommittedRounds) -> None:
         """Store a model's record, in place of the earlier one."""
         write_record(self._folder / model_id / COMMITTED_ROUNDS_FILE, committed)
+
+    def column_register(self, model_id: str) -> ColumnRegister | None:
+        """Return a model's register of column numbers, or None if it has none."""
+        path = self._folder / model_id / COLUMN_NUMBERS_FILE
+        return read_register(path) if path.exists() else None
+
+    def keep_column_register(self, model_id: str, register: ColumnRegister) -> None:
+        """Store a model's register, in place of any earlier one."""
+        write_record(self._folder / model_id / COLUMN_NUMBERS_FILE, register)
 
     def date_orders(self, model_id: str) -> DateOrders:
         """Return the orders of a model's latest training, which are empty if there were none."""

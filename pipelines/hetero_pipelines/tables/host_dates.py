@@ -5,7 +5,7 @@ another as dates, and each remembers whether the day or the month came first.
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import pandas as pd
@@ -44,13 +44,14 @@ class HostDates:
         return self._replaced(self._names, read, are_dates=False)
 
     def for_model(
-        self, known: Sequence[Column] | None, remembered: DateOrders
+        self, known: Sequence[Column] | None, remembered: DateOrders, ignored: Collection[str] = ()
     ) -> tuple[Frame, DateOrders]:
         """Return the frame as a model reads it, and the orders to remember if it trains on it.
 
-        `known` are the model's columns, or None if they are yet to be chosen.
+        `known` are the model's columns, or None if they are yet to be chosen. The `ignored`
+        ones are left as text.
         """
-        names = self._names
+        names = [name for name in self._names if name not in ignored]
         if known is not None:
             dates = {c.name.casefold() for c in known if c.kind == "date" and not c.retired}
             names = [name for name in names if name.casefold() in dates]

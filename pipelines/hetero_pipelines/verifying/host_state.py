@@ -21,10 +21,17 @@ from hetero_pipelines.hosting.spent_files import (
 )
 from hetero_pipelines.jobs.history import History
 from hetero_pipelines.storage.checkpoint_files import read_host_checkpoint
+from hetero_pipelines.storage.column_registers import read_register
 from hetero_pipelines.storage.files import DamagedFile, is_lost, read_record
 from hetero_pipelines.storage.journal import JOURNAL_SUFFIX
 from hetero_pipelines.storage.scorings_file import SCORINGS_FILE, read_scorings
-from hetero_pipelines.storage.shares import COMMITTED_ROUNDS_FILE, DATE_ORDERS_FILE, FingerprintKey
+from hetero_pipelines.storage.shares import (
+    COLUMN_NUMBERS_FILE,
+    COMMITTED_ROUNDS_FILE,
+    DATE_ORDERS_FILE,
+    FingerprintKey,
+)
+from hetero_pipelines.verifying.column_registers import check_registers
 from hetero_pipelines.verifying.findings import Finding, Findings, Status
 
 _KEY_FILE = "fingerprint-key.json"
@@ -35,6 +42,7 @@ def check_state(state: Path) -> list[Finding]:
     findings = Findings()
     check_shares(state, findings)
     _check_records(state, findings)
+    check_registers(state, findings)
     if not findings.all():
         raise DataError(f"there is no host's state in {state}; for a guest's model, give --model")
     return findings.all()
@@ -62,6 +70,9 @@ def check_shares(state: Path, findings: Findings) -> Mapping[Path, HostShare]:
     for path in sorted(state.glob(f"*/*/{COMMITTED_ROUNDS_FILE}")):
         way_out = ", or delete it, and the host goes on from the versions that it still has"
         findings.read(path, partial(read_record, path, CommittedRounds), way_out)
+    for path in sorted(state.glob(f"*/*/{COLUMN_NUMBERS_FILE}")):
+        way_out = ", or delete it, and refit with the choices of the host's columns given anew"
+        findings.read(path, partial(read_register, path), way_out)
 
     shares = {}
     for path in sorted(paths):

@@ -11,6 +11,8 @@ from hetero_transfer.channel import Variable
 VARIABLES = {
     "open": ("host", "Open", "that the guest wants a job"),
     "consent": ("guest", "Consent", "that the host accepts"),
+    "column_choices": ("host", "ColumnChoices", "nothing beyond its fields"),
+    "choices_accepted": ("guest", "Nothing", "that no choice conflicts with the host's own rules"),
     "released": ("guest", "Number", "how many things the host has freed or deleted"),
     "published": ("guest", "Published", "that the host has read its matched rows"),
     "id_offer": ("host", "IdOffer", "that a table is to be matched"),
@@ -93,6 +95,8 @@ FIELDS = {
         "validation_dataset": "host: that there are validation rows, and in which of its tables",
         "guest_rounds": "host: how many first rounds leave its columns out; only if sealed",
         "needs_loss": "host: that the job stops by the loss; only if sealed",
+        "chooses_columns": "host: that `ignore` or `monotone` may name some of its columns",
+        "column_numbers": "host: see KnownNumbers",
         "repeats": "host: that the guest may have several rows for one person",
     },
     "Tuning": {"folds": "host: how many folds there are", "trials": "host: see Tuning.Trial"},
@@ -124,13 +128,41 @@ FIELDS = {
         "training_protocol": "guest: the protocol that it asked for",
         "id_parts": "guest: how many id columns each of the host's tables has",
         "share_verdict": "guest: see ShareVerdict",
+        "column_offer": "guest: see ColumnOffer",
         "max_repeated_rows": "guest: the policy's max_ids; only if it asked for repeats",
     },
     "ShareVerdict": {
         "state": "guest: whether a prediction would find its share, which a refusal tells too",
         "reason": "guest: why not, without any path",
     },
-    "Published": {"columns": "guest: see Published.Column"},
+    "KnownNumbers": {
+        "by_place": "host: the numbers that it gave in an earlier job",
+        "count": "host: how many of its numbers that job used",
+    },
+    "ColumnOffer": {
+        "count": "guest: how many columns the host has had for this guest, dropped ones too",
+        "names": "guest: see ColumnOffer.NamesEntry",
+        "disputed": "guest: which numbers differ between the model and the dataset",
+        "lost": "guest: which numbers the host has lost its record of",
+        "is_first": "guest: that the host has no earlier numbers of this dataset for this guest",
+    },
+    "ColumnOffer.NamesEntry": {
+        "key": "guest: the number of a column whose name the host publishes",
+        "value": "guest: that name",
+    },
+    "ColumnChoices": {
+        "ignore": "host: which of its columns the guest leaves out",
+        "monotone": "host: see ColumnChoices.MonotoneEntry",
+    },
+    "ColumnChoices.MonotoneEntry": {
+        "key": "host: which of its columns the guest constrains",
+        "value": "host: whether the guest expects scores to rise or to fall with it",
+    },
+    "Published": {
+        "columns": "guest: see Published.Column",
+        "numbers": "guest: which columns the host has added, dropped or moved since earlier jobs",
+        "is_disputed": "guest: that the model's numbers are not the dataset's",
+    },
     "Published.Column": {
         "column": "guest: which column the host has chosen to describe",
         "name": "guest: its name, if the host publishes it",
