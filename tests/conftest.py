@@ -1,3 +1,4 @@
+import forks
 import pytest
 from hypothesis import settings
 
@@ -17,3 +18,14 @@ def private_state(tmp_path, monkeypatch):
 def backend(request, monkeypatch):
     monkeypatch.setenv(backends.SETTING, request.param)
     return request.param
+
+
+@pytest.fixture(scope="session", autouse=True)
+def forked_local_hosts():
+    forks.fork_local_hosts()
+
+
+@pytest.fixture
+def new_interpreters(monkeypatch):
+    """Start every process as a user would, and not as a fork."""
+    monkeypatch.setattr(forks, "is_enabled", False)

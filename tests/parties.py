@@ -5,19 +5,18 @@ import logging.handlers
 import multiprocessing
 import os
 import re
-import sys
 import tempfile
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import forks
 import numpy as np
 import pandas as pd
 import pytest
 
 from hetero_boost import Guest, Host, Params
-from hetero_pipelines.cli.main import main
 from hetero_transfer import memory_pair
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -27,11 +26,9 @@ needs_data = pytest.mark.skipif(not DATA.exists(), reason="HETERO_BOOST_DATA has
 # Real encryption with a short key, for tests that are not about its length.
 SHORT_KEY = {"key_bits": 512, "insecure_key": True}
 SHORT_KEY_FLAGS = ["--key-bits", "512", "--insecure-key"]
-COMMAND = [str(Path(sys.executable).with_name("hetero-boost"))]
+COMMAND = forks.COMMAND
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(
-    ["pytest", "hetero_pipelines.cli.main", "hetero_pipelines.commands.train"]
-)
+FORKS.set_forkserver_preload(["pytest", "hetero_pipelines.commands.update"])
 
 
 def params(**settings):
@@ -149,28 +146,27 @@ def shape(model):
 def cli(*arguments, cwd=None, code=0, env=None):
     """Run the command in a process of its own. Returns its JSON, with standard error under "log".
 
-    The process is forked from one that has imported the libraries, which halves the suite's time.
+    The process and its local hosts are forks: see `forks.py`.
     """
     with tempfile.TemporaryDirectory() as name:
-        out, log, words = Path(name, "out"), Path(name, "log"), [*map(str, arguments), "--json"]
-        orders = words, cwd or os.getcwd(), os.environ | (env or {}), out, log
-        process = FORKS.Process(target=_run_command, args=orders)
-        process.start()
-        process.join(150)
-        process.kill()
-        assert process.exitcode in (code if isinstance(code, tuple) else (code,)), log.read_text()
+        out, log = Path(name, "out"), Path(name, "log")
+        with out.open("w") as stdout, log.open("w") as stderr:
+            process = forks.popen(
+                [*COMMAND, *arguments, "--json"],
+                stdout=stdout,
+                stderr=stderr,
+                cwd=cwd,
+                env=os.environ | (env or {}),
+                forks_local_hosts=True,
+            )
+        try:
+            exit_code = process.wait(150)
+        finally:
+            if process.poll() is None:
+                process.kill()
+        assert exit_code in (code if isinstance(code, tuple) else (code,)), log.read_text()
         assert "Traceback" not in log.read_text()
         return json.loads(out.read_text()) | {"log": log.read_text()}
-
-
-def _run_command(words, cwd, env, *outputs):
-    for number, path in enumerate(outputs, 1):
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
-    os.chdir(cwd)
-    os.environ.clear()
-    os.environ.update(env)
-    sys.argv = [*COMMAND, *words]
-    main()
 
 
 def warnings_of(call, *arguments, **options):

@@ -9,7 +9,7 @@ import subprocess
 import threading
 import time
 
-import psutil
+import forks
 from parties import COMMAND, SHORT_KEY_FLAGS, params, people, shape
 
 from hetero_boost import Callback, Guest
@@ -56,7 +56,7 @@ class Service:
         self.file.write_text(f'listen = "{self.address}:{self.port}"\n{self.settings}')
         before = len(self.events("listening"))
         with (self.folder / "log").open("a") as log:
-            self.process = psutil.Popen(
+            self.process = forks.popen(
                 [*self.prefix, *COMMAND, "serve-host", self.file], stderr=log
             )
         until(lambda: len(self.events("listening")) > before or self.process.poll() is not None)
@@ -152,8 +152,7 @@ class Relay:
 
 def launch(*arguments, **options):
     """Start a command, with its standard error to read."""
-    command = [*COMMAND, *map(str, arguments)]
-    return psutil.Popen(command, stderr=subprocess.PIPE, text=True, **options)
+    return forks.popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True, **options)
 
 
 class ScoringService:
@@ -179,7 +178,7 @@ class ScoringService:
         return reply.status, json.loads(reply.read())
 
     def close(self):
-        if self.process.is_running():
+        if self.process.poll() is None:
             self.process.kill()
         self.process.wait()
 

@@ -11,14 +11,11 @@ from hetero_pipelines import connect, load, save
 from hetero_pipelines.hosting import datasets
 
 X, y = people()
+pytestmark = pytest.mark.usefixtures("new_interpreters")  # so that the hosts are our children
 
 
 def local_hosts():
-    return [
-        child
-        for child in psutil.Process().children()
-        if "multiprocessing" not in str(child.cmdline())
-    ]
+    return [child for child in psutil.Process().children() if "local_main" in str(child.cmdline())]
 
 
 def test_a_model_from_python_opens_on_the_command_line(folder, monkeypatch):

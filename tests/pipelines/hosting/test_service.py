@@ -57,7 +57,7 @@ def problem(url, certs="certs", task="train", **settings):
     return f"{type(found).__name__}: {found.problem}" if isinstance(found, Exception) else None
 
 
-def test_the_two_company_page_works_as_written(tmp_path):
+def test_the_two_company_page_works_as_written(tmp_path, new_interpreters):
     page = page_named("two-companies")
     folders = {party: tmp_path / party for party in ("host", "guest")}
     for folder in folders.values():
@@ -246,7 +246,7 @@ def test_one_guest_cannot_use_or_disturb_anothers_models_and_jobs(serve, tmp_pat
             running.receive(variables.ID_REPLY)
 
 
-def test_after_200_short_jobs_the_service_is_as_it_was(serve):
+def test_after_200_short_jobs_the_service_is_as_it_was(serve, new_interpreters):
     telco = serve(policy="max_jobs = 8")
 
     def job(n):
