@@ -2,10 +2,8 @@
 
 import json
 import os
-import subprocess
-import sys
 
-import psutil
+import forks
 from services import until
 
 
@@ -29,9 +27,7 @@ class Cluster:
             process.wait()
 
     def _start(self, kind, *flags, **environment):
-        command = [sys.executable, "-m", f"distributed.cli.dask_{kind}", *flags, *self.flags]
+        command = [*forks.PYTHON_MODULE, f"distributed.cli.dask_{kind}", *flags, *self.flags]
         command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         with (self.folder / f"{kind}.log").open("a") as log:
-            return psutil.Popen(
-                command, env=os.environ | environment, stderr=log, stdout=subprocess.DEVNULL
-            )
+            return forks.popen(command, env=os.environ | environment, stderr=log, stdout=log)

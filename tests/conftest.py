@@ -1,3 +1,5 @@
+import gc
+
 import forks
 import pytest
 from hypothesis import settings
@@ -7,6 +9,11 @@ from hetero_crypto import backends
 pytest.register_assert_rewrite("parties")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # as the command line has it
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries and the tests stay to the end, so no collection need visit them
 
 
 @pytest.fixture(autouse=True)
@@ -26,6 +33,6 @@ def forked_local_hosts():
 
 
 @pytest.fixture
-def new_interpreters(monkeypatch):
-    """Start every process as a user would, and not as a fork."""
-    monkeypatch.setattr(forks, "is_enabled", False)
+def new_interpreters():
+    with forks.new_interpreters():
+        yield

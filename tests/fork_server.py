@@ -1,4 +1,4 @@
-"""A process that has imported the libraries, and runs each of our programs in a fork of itself.
+"""A process that has imported the libraries, and runs each program in a fork of itself.
 
     python fork_server.py LISTENING_SOCKET_FD
 
@@ -63,6 +63,8 @@ def preload(module, argv):
     """Import what this program will need. Should that fail, the program itself will say so."""
     if module == LOCAL_HOST:
         names = ["hetero_pipelines.hosting.local_host"]
+    elif module.startswith("distributed."):
+        names = ["distributed", "distributed.cli.utils", "pandas", "pydantic.main"]
     else:
         command = "".join(argv[1:2]).replace("-", "_")
         names = ["hetero_pipelines.cli.main", "hetero_pipelines.cli.failures"]

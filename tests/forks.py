@@ -1,8 +1,8 @@
-"""Starts the command and local hosts as forks of a process that has imported the libraries.
+"""Starts the command, local hosts and Dask as forks of a process that has imported the libraries.
 
 A new interpreter spends most of a short test's time on imports. A fork is as real a process, with
 its own streams, signals and exit code. But it is not the caller's child, it has another name, and
-it cannot show a missing import. A test about any of those takes the fixture `new_interpreters`.
+it cannot show a missing import. A test about any of those uses `new_interpreters`.
 """
 
 import atexit
@@ -18,6 +18,7 @@ import threading
 import types
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
@@ -25,29 +26,43 @@ COMMAND = [str(Path(sys.executable).with_name("hetero-boost"))]
 PYTHON_MODULE = [sys.executable, "-P", "-m"]
 SERVER = Path(__file__).with_name("fork_server.py")
 
-is_enabled = sys.platform == "linux"
-_address = None
+_is_enabled = sys.platform == "linux"
+_addresses = {}  # of the servers, by the package whose programs each runs
 _starting = threading.Lock()
 
 
 def popen(command, **options):
-    """Like `psutil.Popen`, but a fork if the command is `COMMAND` or a local host."""
+    """Like `psutil.Popen`, but a fork if the command starts with `COMMAND` or `PYTHON_MODULE`."""
     command = list(map(str, command))
-    if is_enabled and command[:1] == COMMAND:
+    if _is_enabled and command[:1] == COMMAND:
         return Fork("hetero_pipelines", command, **options)
-    if is_enabled and command[:3] == PYTHON_MODULE:
+    if _is_enabled and command[:3] == PYTHON_MODULE:
         return Fork(command[3], command[3:], **options)
     options.pop("forks_local_hosts", None)
     return psutil.Popen(command, **options)
 
 
+@contextlib.contextmanager
+def new_interpreters():
+    """Within this block, start every process as a user would, and not as a fork."""
+    with mock.patch(f"{__name__}._is_enabled", False):
+        yield
+
+
 def fork_local_hosts(address=None):
-    """Have the product start its local hosts with `popen`, from now on."""
-    global _address
-    _address = _address or address
+    """Have the product start its local hosts with `popen`, from now on.
+
+    A fork passes the address of its own server, so that it does not start another.
+    """
     from hetero_pipelines.connecting import local_process
 
-    local_process.subprocess = types.SimpleNamespace(**vars(subprocess) | {"Popen": popen})
+    if address:
+        _addresses["hetero_pipelines"] = address
+    local_process.subprocess = types.SimpleNamespace(**vars(subprocess) | {"Popen": _start_host})
+
+
+def _start_host(command, **options):
+    return (popen if _is_enabled else subprocess.Popen)(command, **options)
 
 
 class Fork(psutil.Process):
@@ -71,7 +86,7 @@ class Fork(psutil.Process):
         self.args = argv
         self.returncode = None
         self.stdin = self.stdout = self.stderr = None
-        address = _server_address()
+        address = _server_address(module.partition(".")[0])
         request = {
             "module": module,
             "argv": argv,
@@ -143,11 +158,10 @@ def _umask():
     return int(status.partition("Umask:")[2].split()[0], 8)
 
 
-def _server_address():
-    """Start the server at its first use. It ends with this process, which holds its input."""
-    global _address
+def _server_address(package):
+    """Start a server at its first use. It ends with this process, which holds its input."""
     with _starting:
-        if _address is None:
+        if package not in _addresses:
             folder = tempfile.mkdtemp(prefix="forks-", dir="/tmp")  # short enough for a socket
             with socket.create_server(f"{folder}/socket", family=socket.AF_UNIX) as listener:
                 server = subprocess.Popen(
@@ -157,5 +171,5 @@ def _server_address():
                     pass_fds=[listener.fileno()],
                 )
             atexit.register(server.communicate)
-            _address = f"{folder}/socket"
-    return _address
+            _addresses[package] = f"{folder}/socket"
+    return _addresses[package]

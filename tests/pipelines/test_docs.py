@@ -14,6 +14,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import forks
 import pytest
 from manual import anchors, blocks, lines_not_printed, page_named, prose
 from parties import ROOT, SHORT_KEY, SHORT_KEY_FLAGS, cli
@@ -120,7 +121,8 @@ def assert_the_pages_request_is_answered(words):
     [curl] = [text for _, text in page if text.startswith("curl")]
     [reply] = [text for language, text in page if language == "json"]
     _, address, _, header, _, body = shlex.split(curl)
-    service = launch(*words, "--port", 0)
+    with forks.new_interpreters():
+        service = launch(*words, "--port", 0)
     try:
         port = json.loads(service.stderr.readline())["port"]
         connection = http.client.HTTPConnection("127.0.0.1", port)

@@ -5,6 +5,7 @@ import pickle
 import shutil
 from pathlib import Path
 
+import forks
 import numpy as np
 import pandas as pd
 import pytest
@@ -118,10 +119,16 @@ def test_rows_that_a_buffer_has_seen_are_not_added_again(enter):
     assert result["rows_waiting"] == 10
 
 
+class ForkedParty(Party):
+    def spawn(self, arguments, environment, stdout, stderr):
+        command = [*forks.COMMAND, *arguments]
+        return forks.popen(command, cwd=self.folder, env=environment, stdout=stdout, stderr=stderr)
+
+
 def test_a_service_carries_on_from_its_shares_history_audit_file_and_spent_amounts(enter):
     enter("service")
-    guest = Party("guest")
-    host = Party("host")
+    guest = ForkedParty("guest")
+    host = ForkedParty("host")
     introduce(guest, host)
     audit_file = host.folder / "state/audit.jsonl"
     old_audit = audit_file.read_text()

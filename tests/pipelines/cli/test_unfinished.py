@@ -1,13 +1,12 @@
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import pandas as pd
-import psutil
 import pytest
 from command_lines import DATA, NEW, ONE, stored
-from parties import COMMAND, SHORT_KEY_FLAGS, cli, params, people, shape
+from parties import SHORT_KEY_FLAGS, cli, params, people, shape
+from services import launch
 
 from hetero_boost import Callback, Guest, Params
 from hetero_pipelines import Checkpoints, load, save
@@ -21,7 +20,7 @@ X, y = people()
 )
 def test_when_a_party_dies_no_process_is_left_and_the_job_can_be_resumed(folder, victim, how, code):
     flags = ["train", *NEW, *ONE, *SHORT_KEY_FLAGS, "--rounds", 60]
-    guest = psutil.Popen([*COMMAND, *map(str, flags)], stderr=subprocess.PIPE, text=True)
+    guest = launch(*flags)
     assert guest.stderr.readline().startswith("round 1/")
     [host] = guest.children()
     sockets = [Path(c.laddr) for c in host.net_connections("unix") if c.laddr]

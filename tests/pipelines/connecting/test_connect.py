@@ -2,6 +2,7 @@
 
 import sys
 
+import forks
 import psutil
 import pytest
 from parties import cli, params, people, shape
@@ -11,16 +12,17 @@ from hetero_pipelines import connect, load, save
 from hetero_pipelines.hosting import datasets
 
 X, y = people()
-pytestmark = pytest.mark.usefixtures("new_interpreters")  # so that the hosts are our children
 
 
 def local_hosts():
+    """Those that are our children, which only new interpreters are."""
     return [child for child in psutil.Process().children() if "local_main" in str(child.cmdline())]
 
 
 def test_a_model_from_python_opens_on_the_command_line(folder, monkeypatch):
     monkeypatch.setattr(datasets, "open_table", None)  # only the hosts' own processes may read
-    with connect({"one": "one.csv", "two": X[["e", "f"]]}, model_dir="model") as hosts:
+    tables = {"one": "one.csv", "two": X[["e", "f"]]}
+    with forks.new_interpreters(), connect(tables, model_dir="model") as hosts:
         guest = Guest(hosts)
         model = guest.fit(X[["a", "b"]], y, params())
         model = guest.fit(X[["a", "b"]], y, Params(rounds=2), warm_start=model)
@@ -60,15 +62,16 @@ def test_an_unknown_keyword_is_refused_with_the_name_of_ours(wrong, meant):
         pass
 
 
-def test_a_host_that_cannot_be_started_is_a_machine_error(tmp_path, monkeypatch):
+def test_a_host_that_cannot_be_started_is_a_machine_error(tmp_path, monkeypatch, new_interpreters):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "absent"))
     with pytest.raises(MachineError), connect({"one": X}, model_dir=tmp_path):
         pass
 
 
-def test_an_error_of_the_users_block_is_unchanged_and_ends_the_hosts(tmp_path):
+def test_an_error_of_the_users_block_is_unchanged_and_ends_the_hosts(tmp_path, new_interpreters):
     own = PermissionError("the user's")
     with pytest.raises(PermissionError) as caught, connect({"one": X}, model_dir=tmp_path):
+        assert len(local_hosts()) == 1
         raise own
     assert caught.value is own
     assert not local_hosts()

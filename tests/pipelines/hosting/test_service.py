@@ -8,6 +8,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import forks
 import grpc
 import pytest
 from cryptography import x509
@@ -57,7 +58,7 @@ def problem(url, certs="certs", task="train", **settings):
     return f"{type(found).__name__}: {found.problem}" if isinstance(found, Exception) else None
 
 
-def test_the_two_company_page_works_as_written(tmp_path, new_interpreters):
+def test_the_two_company_page_works_as_written(tmp_path):
     page = page_named("two-companies")
     folders = {party: tmp_path / party for party in ("host", "guest")}
     for folder in folders.values():
@@ -71,7 +72,8 @@ def test_the_two_company_page_works_as_written(tmp_path, new_interpreters):
         for party, line, shown in console_session(page):
             words = shlex.split(line.replace("telco.example:7443", f"127.0.0.1:{service.port}"))
             if words[0] == "serve-host":
-                service.start()
+                with forks.new_interpreters():
+                    service.start()
                 continue
             result = cli(*words, *["--rounds", 2] * (words[0] == "train"), cwd=folders[party])
             assert lines_not_printed(shown, result["log"]) == [], result["log"]
