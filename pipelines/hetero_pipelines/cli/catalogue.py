@@ -81,6 +81,7 @@ _COMMANDS = [
         summary="Write a version's report, as one HTML page.",
         details="It needs only the model's directory, and contacts no host.",
         example="model/",
+        takes_job_file=True,
     ),
     Command(
         "update",
@@ -99,6 +100,7 @@ _COMMANDS = [
         summary="List, promote, roll back or prune versions.",
         details="Pruning also deletes the hosts' shares, so it needs the address of each service.",
         example="model/ --promote 1",
+        takes_job_file=True,
     ),
     Command(
         "serve-scores",
@@ -118,6 +120,7 @@ _COMMANDS = [
         details="Each host service must first hand over its share, the file that holds its "
         "columns' names and thresholds.",
         example="model/ --share telco=telco-share.json",
+        takes_job_file=True,
     ),
     Command(
         "check",
@@ -199,6 +202,7 @@ _COMMANDS = [
         details="It changes nothing, and may run beside a job or a service. With --host, it also "
         "asks that service whether it holds the share of each version.",
         example="--model model/",
+        takes_job_file=True,
     ),
 ]
 

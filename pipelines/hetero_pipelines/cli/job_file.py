@@ -1,34 +1,124 @@
-"""Reads the guest's job file: a command's settings in TOML, as `--config` names it."""
+"""Reads the guest's job file, as `--config` names it: settings in TOML.
 
-from collections.abc import Iterable
+A flat file has one command's settings. A project's file has a table for each command, such as
+`[train]`, and above them the keys that are common to several.
+"""
+
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hetero_boost.errors import UnknownSetting
-from hetero_boost.settings import Settings, fields, unknown_setting
-from hetero_pipelines.cli.options import HostOptions
-from hetero_pipelines.settings_file import read_toml
+from pydantic.fields import FieldInfo
 
-_HOST_SOURCES = ("host", "validation_host")
+from hetero_boost.errors import InvalidArgument, UnknownSetting
+from hetero_boost.settings import fields, unknown_setting
+from hetero_pipelines.cli.arguments import groups_of
+from hetero_pipelines.cli.catalogue import COMMANDS
+from hetero_pipelines.cli.options import HostOptions, takes_sources
+from hetero_pipelines.settings_file import read_toml, with_underscores
+
+Declarations = Mapping[str, FieldInfo]
+
+# These commands prepare for `train`, so they start from its settings.
+_PREPARE_TRAINING = ("check", "tune")
+# For these, `rounds` cuts the model short. A project's number of rounds to train must not do that.
+_SCORING_COMMANDS = ("predict", "evaluate")
 
 
-def read_job_file(path: Path, groups: Iterable[type[Settings]]) -> dict[str, Any]:
-    """Return the file's settings by name, with their values still to be checked.
+def read_job_file(path: Path, command: str) -> dict[str, Any]:
+    """Return the file's settings for a command, by name, with their values still to be checked.
 
-    A path in the file is taken as relative to the file. A key that none of the groups has raises
-    `UnknownSetting`.
+    A path in the file is taken as relative to the file. A key that has no meaning where it stands
+    raises `UnknownSetting`, even in the table of another command.
     """
-    known = {name: field for group in groups for name, field in group.model_fields.items()}
-    settings = read_toml(path)
-    for name, value in settings.items():
-        if name not in known:
-            raise UnknownSetting(f"{path}: {unknown_setting(name, known)}")
-        if fields.is_path(known[name]):
-            settings[name] = _within(path.parent, value)
-        elif name in _HOST_SOURCES:
-            sources = HostOptions(host=value).host
-            settings[name] = {host: _within(path.parent, file) for host, file in sources.items()}
-    return settings
+    common = read_toml(path)
+    tables = _take_tables(path, common)
+    declared = _declarations(command)
+    if tables:
+        _check_common_keys(path, common)
+        if command in _SCORING_COMMANDS:
+            common.pop("rounds", None)
+        inherited = tables.get("train", {}) if command in _PREPARE_TRAINING else {}
+        settings = common | inherited | tables.get(command, {})
+    else:
+        _check_flat_keys(path, common, command)
+        settings = common
+    return {
+        name: _with_paths_under(path.parent, declared[name], value)
+        for name, value in settings.items()
+        if name in declared
+    }
+
+
+def _commands() -> list[str]:
+    """Return the names of the commands that take a job file."""
+    return [name for name, command in COMMANDS.items() if command.takes_job_file]
+
+
+def _declarations(*commands: str) -> Declarations:
+    """Return the settings that any of these commands has."""
+    return {
+        name: field
+        for command in commands
+        for group in groups_of(COMMANDS[command].arguments).values()
+        for name, field in group.model_fields.items()
+    }
+
+
+def _take_tables(path: Path, content: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Take the commands' tables out of a file's content, check their keys, and return them."""
+    tables = {}
+    for command in _commands():
+        table = content.pop(command.replace("-", "_"), None)
+        if table is None:
+            continue
+        if not isinstance(table, dict):
+            raise InvalidArgument(f"{path}: {command}: should be a table, headed [{command}]")
+        tables[command] = with_underscores(table)
+        declared = _declarations(command)
+        for name in tables[command]:
+            if name not in declared:
+                raise UnknownSetting(f"{path}: [{command}] {unknown_setting(name, declared)}")
+    return tables
+
+
+def _check_common_keys(path: Path, common: Mapping[str, Any]) -> None:
+    """Refuse a key at the top of a project's file that no command has, or that none can share."""
+    declared = _declarations(*_commands())
+    for name in common:
+        if name not in declared:
+            raise UnknownSetting(f"{path}: {unknown_setting(name, [*declared, *_commands()])}")
+    if "out" in common:
+        raise InvalidArgument(
+            f"{path}: out: put it in a command's table, such as [predict], or each command would "
+            "write over another's result"
+        )
+
+
+def _check_flat_keys(path: Path, settings: Mapping[str, Any], command: str) -> None:
+    """Refuse a key of a flat file that the command lacks."""
+    declared = _declarations(command)
+    if command in _PREPARE_TRAINING:
+        declared = _declarations(command, "train")
+    for name in settings:
+        if name in declared:
+            continue
+        if name in _declarations(*_commands()):
+            raise UnknownSetting(
+                f"{path}: {name}: `{command}` has no such setting. To use one file for several "
+                f"commands, give it a table such as [{command}]"
+            )
+        raise UnknownSetting(f"{path}: {unknown_setting(name, [*declared, *_commands()])}")
+
+
+def _with_paths_under(folder: Path, field: FieldInfo, value: Any) -> Any:
+    """Return a setting's value, with any relative path in it put under `folder`."""
+    if fields.is_path(field):
+        return _within(folder, value)
+    if takes_sources(field):
+        sources = HostOptions(host=value).host
+        return {host: _within(folder, file) for host, file in sources.items()}
+    return value
 
 
 def _within(folder: Path, value: Any) -> Any:

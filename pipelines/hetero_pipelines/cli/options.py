@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
+from pydantic.fields import FieldInfo
 
 from hetero_boost.params import (
     ColumnRules,
@@ -44,12 +45,19 @@ def _as_sources(value: Any) -> Any:
     return sources
 
 
-Sources = Annotated[dict[str, str], BeforeValidator(_as_sources)]
+_READS_SOURCES = BeforeValidator(_as_sources)
+Sources = Annotated[dict[str, str], _READS_SOURCES]
+
+
+def takes_sources(field: FieldInfo) -> bool:
+    """Say whether a setting holds a file or an address for each of several names."""
+    return _READS_SOURCES in field.metadata
+
 
 # Declarations that several groups have in common.
 # Only its text is shared: pydantic 2.11 writes a mark such as POSITIONAL into a shared `Field`.
 _MODEL_HELP = "The model's directory."
-_DATA: Any = Field(description="The guest's table.")
+_DATA: Any = Field(description="The guest's table, or a .toml file with its SQL query.")
 _LABEL: Any = Field(None, description="The column of labels.")
 _MODEL_VERSION: Any = Field(
     None, ge=1, description="The version to use. By default the current one."

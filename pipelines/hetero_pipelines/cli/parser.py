@@ -14,9 +14,10 @@ import click
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.settings import Settings, unknown_setting
 from hetero_pipelines.cli import flags
-from hetero_pipelines.cli.arguments import Arguments, CheckArguments, TrainArguments, groups_of
+from hetero_pipelines.cli.arguments import Arguments, groups_of
 from hetero_pipelines.cli.catalogue import AUDIENCES, COMMANDS, Command
 from hetero_pipelines.cli.headings import settings_by_heading
+from hetero_pipelines.cli.query_settings import with_query_settings
 from hetero_pipelines.flag_names import flag
 
 PROGRAM = "hetero-boost"
@@ -145,10 +146,8 @@ def _build_arguments(command: Command, from_flags: Mapping[str, Any]) -> Argumen
     if "config" in given:
         from hetero_pipelines.cli.job_file import read_job_file  # `--help` needs no TOML parser
 
-        allowed = list(groups.values())
-        if command.arguments is CheckArguments:  # it takes the file of the job that it checks
-            allowed += groups_of(TrainArguments).values()
-        given = read_job_file(Path(given["config"]), allowed) | given
+        given = read_job_file(Path(given["config"]), command.name) | given
+    given = with_query_settings(given)
     checked: dict[str, Any] = {name: _build_group(group, given) for name, group in groups.items()}
     return command.arguments(**checked)
 

@@ -7,6 +7,7 @@ The guest and each host read their own tables with this. Only the guest writes s
 - `formats` tells which it is. `parts` joins a folder of CSV files. `escapes` respells quotes.
 - `host_dates`: a host's dates, read for each model. `hetero_boost.data.dates` reads any party's.
 - `held_file`: one state of a Parquet file. `sql_cells`, `passwords`: what a query gives and tells.
+- `query_settings`, `guest_query`: the guest's file that holds a query, and its result.
 - `missing`, `spelling`, `numbers`, `id_spelling`: cells as people write them, made plain.
 - `writer`: the file of scores.
 

@@ -1,4 +1,4 @@
-"""Takes the passwords of a database's URL out of a message. It runs at a host.
+"""Takes the passwords of a database's URL out of a message. Both parties use it.
 
 The URL may be malformed, which is when drivers quote it most. A password with a bare @ or / is
 cut up by their parsers, and its pieces come back as a host, a port or an option. So the URL is

@@ -1,4 +1,4 @@
-"""Runs a host's SQL query within its time limits. It runs at a host.
+"""Runs a SQL query within its time limits. The guest and hosts both use it.
 
 `sql_cells` says what becomes of the result's cells.
 """

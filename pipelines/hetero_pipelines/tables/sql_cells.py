@@ -1,4 +1,4 @@
-"""The cells of a query's result, in the database's own types. It runs at a host.
+"""The cells of a query's result, in the database's own types. The guest and hosts both use it.
 
 Text stays text, and so is a column of categories whatever it looks like. There are three
 exceptions. SQLite has no type for dates, so there a column of ISO 8601 is dates. It also lets one
@@ -8,9 +8,11 @@ column of text as numbers or dates goes on reading it so.
 
 import datetime
 import decimal
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -59,14 +61,18 @@ class QueryResult:
                 chunk = _as_typed(cells, types)
             self._chunks[name].append(chunk)
 
-    def frame(self, known: Sequence[Column] | None = None) -> pd.DataFrame:
-        """Return the result, indexed by id, for a model that has the `known` columns, if any."""
+    def frame(self, known: Sequence[Column] | None = None, label: str | None = None) -> pd.DataFrame:
+        """Return the result, indexed by id, for a model that has the `known` columns, if any.
+
+        `label` names the guest's column of labels, which is never read as dates or categories.
+        """
         known_kinds = {loose_name(column.name): column.kind for column in known or ()}
         columns = {name: _joined(chunks) for name, chunks in self._chunks.items()}
+        labels = set() if label is None else {loose_name(label)}
         categories = []
         for name, cells in columns.items():
             kind = known_kinds.get(loose_name(name))
-            if loose_name(name) in self._ids or kind in ("number", "date"):
+            if loose_name(name) in self._ids | labels or kind in ("number", "date"):
                 continue
             if kind == "category" and pa.types.is_duration(cells.type):
                 columns[name] = _as_text(cells.to_pylist())
@@ -74,10 +80,20 @@ class QueryResult:
                 categories.append(name)
         # Python has written any numbers that stand among text, with a decimal point.
         reading = self._dataset.model_copy(update={"decimal": self._dataset.decimal or "."})
-        frame = as_frame(pa.table(columns), reading, self._verbatim + categories)
+        frame = as_frame(pa.table(columns), reading, self._verbatim + categories, label)
         for name in frame.columns.intersection(categories):
             frame[name] = frame[name].astype("category")
         return frame
+
+    def digest(self) -> str:
+        """Return a hash of the rows, in any order, by which a later run knows the same result."""
+        row_hashes = np.zeros(self.rows, np.uint64)
+        for chunks in self._chunks.values():
+            cells = _joined(chunks).to_pandas()
+            hashes = pd.util.hash_pandas_object(cells, index=False).to_numpy()
+            row_hashes = pd.util.hash_array(row_hashes ^ hashes)
+        names = repr(list(self._chunks)).encode()
+        return hashlib.sha256(names + np.sort(row_hashes).tobytes()).hexdigest()
 
     def _is_text(self, name: str, cells: Any) -> bool:
         """Return whether the database has a column as text, and not as a stand-in for dates."""
