@@ -154,12 +154,14 @@ class Provenance(BaseModel):
 
     Attributes:
         request: A digest of the `train` command, by which a resumed one knows its own result.
+        query_result: A digest of the training table, if that command read it from a database.
         update: The update that made the version.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     request: str | None = None
+    query_result: str | None = None
     update: UpdateRecord | None = None
 
 

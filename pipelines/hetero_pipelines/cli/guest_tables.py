@@ -16,7 +16,9 @@ from hetero_boost.data.date_orders import DateOrders
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.model import Model
 from hetero_pipelines.cli.options import LabelOptions
+from hetero_pipelines.tables.guest_query import read_guest_query
 from hetero_pipelines.tables.id_spelling import normalise
+from hetero_pipelines.tables.query_settings import is_query_file
 from hetero_pipelines.tables.reader import read_table
 from hetero_pipelines.tables.settings import ReadSettings, RememberedSettings
 
@@ -104,9 +106,11 @@ class GuestTables:
         if not id_columns:
             raise InvalidArgument("--id is required")
         settings = self.reading.model_dump() | {"id": id_columns} | remembered
-        table: pd.DataFrame = self.read_file(
-            path, RememberedSettings(**settings), verbatim, label_column
-        )
+        reading = RememberedSettings(**settings)
+        if is_query_file(path):
+            known = self.model.share.columns if self.model else None
+            return read_guest_query(path, reading, verbatim, label_column, known)
+        table: pd.DataFrame = self.read_file(path, reading, verbatim, label_column)
         return table
 
     def to_remember(self, training_table: pd.DataFrame) -> dict[str, Any]:

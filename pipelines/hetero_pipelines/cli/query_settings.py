@@ -11,14 +11,12 @@ from hetero_boost.params import ColumnRules
 from hetero_pipelines.tables.query_settings import is_query_file, read_query_settings
 from hetero_pipelines.tables.settings import ReadSettings
 
-_MAIN_TABLES = ("data", "file")
 
-
-def with_query_settings(given: Mapping[str, Any]) -> dict[str, Any]:
+def with_query_settings(command: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return a command's settings, over those of its query file."""
-    tables = [given[name] for name in _MAIN_TABLES if isinstance(given.get(name), str)]
-    if not tables or not is_query_file(Path(tables[0])):
+    table = given.get("file" if command == "inspect" else "data")
+    if not isinstance(table, str) or not is_query_file(Path(table)):
         return dict(given)
-    settings = read_query_settings(Path(tables[0]))
+    settings = read_query_settings(Path(table))
     names = {*ReadSettings.model_fields, *ColumnRules.model_fields}
     return settings.model_dump(include=names, exclude_unset=True) | dict(given)

@@ -11,7 +11,7 @@ Then it deletes the first two. The process may be killed between any two of thes
 same command with `--resume` must then end with exactly one new version.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from hetero_boost.errors import InvalidArgument
@@ -57,10 +57,11 @@ class UnfinishedJob:
         """Whether an earlier job left a checkpoint that this one does not go on from."""
         return self.resumed is None and self._store.checkpoint_file.exists()
 
-    def stored_result(self) -> Model | None:
+    def stored_result(self, has_its_rows: Callable[[Model], bool]) -> Model | None:
         """Return the version of a resumed job that was killed after it had stored that.
 
         Other versions may have been added since. Ask before `under_way`, which leaves a trace.
+        `has_its_rows` says whether a version that this command made had the rows that it has now.
         """
         if not self.options.resume:
             return None
@@ -71,6 +72,8 @@ class UnfinishedJob:
                 is_its_result = stored.version_id == self.resumed.model.version_id
             else:
                 is_its_result = stored.provenance.request == self._request
+                if is_its_result and not has_its_rows(stored):
+                    return None
             if is_its_result:
                 self._has_finished = True
                 return stored

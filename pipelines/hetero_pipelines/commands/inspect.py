@@ -28,7 +28,9 @@ from hetero_pipelines.cli.arguments import InspectArguments
 from hetero_pipelines.cli.console import tabulate
 from hetero_pipelines.cli.flags import name_flags
 from hetero_pipelines.cli.guest_tables import pop_column
+from hetero_pipelines.tables.guest_query import read_guest_query
 from hetero_pipelines.tables.id_spelling import normalise
+from hetero_pipelines.tables.query_settings import is_query_file
 from hetero_pipelines.tables.reader import read_table
 from hetero_pipelines.tables.writer import warn_of_escaped_ids
 
@@ -44,7 +46,8 @@ def run(arguments: InspectArguments) -> dict[str, Any]:
     verbatim = options.categorical + options.ignore
     with warnings.catch_warnings(record=True) as doubts:
         warnings.simplefilter("always", UserWarning)
-        table = read_table(options.file, reading, verbatim, options.label)
+        read = read_guest_query if is_query_file(options.file) else read_table
+        table = read(options.file, reading, verbatim, options.label)
     table.index = normalise(table.index, reading.normalise_ids)
 
     problems = [name_flags(doubt.message) for doubt in doubts]

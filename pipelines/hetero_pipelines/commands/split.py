@@ -29,6 +29,7 @@ from hetero_pipelines.storage.files import atomic
 from hetero_pipelines.tables.delimited import separator_of
 from hetero_pipelines.tables.errors import blaming
 from hetero_pipelines.tables.parquet import is_text
+from hetero_pipelines.tables.query_settings import is_query_file
 from hetero_pipelines.tables.reader import read_cells
 
 # What a spreadsheet would run. -1,5 and a lone dash are harmless, and must keep their meaning.
@@ -65,6 +66,8 @@ def run(arguments: SplitArguments) -> dict[str, Any]:
     options = arguments.options
     if label is None:
         raise InvalidArgument("--label is required")
+    if is_query_file(source):
+        raise InvalidArgument(f"{source}: `split` cuts a file, and takes no query")
     with blaming(source):
         table = read_cells(source, arguments.locating, [*arguments.locating.id, label])
         had_semicolons = separator_of(table) == ";"

@@ -10,6 +10,7 @@ hidden partitions, a host is not told which rows are in which node.
 import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,6 @@ from hetero_boost.errors import InvalidArgument
 from hetero_boost.guest.plan import READING_ATTRIBUTE
 from hetero_boost.model import Model
 from hetero_boost.model.split_counts import importance_by_splits
-from hetero_boost.model.summary import Provenance
 from hetero_boost.params import Params
 from hetero_boost.protocols import SEALED
 from hetero_boost.wire.requests import Task
@@ -34,6 +34,8 @@ from hetero_pipelines.cli.unfinished import UnfinishedJob
 from hetero_pipelines.connecting.connect import is_service
 from hetero_pipelines.settings_file import resolve, resolve_callback
 from hetero_pipelines.storage.models import ModelStore
+from hetero_pipelines.tables.guest_query import RESULT_DIGEST
+from hetero_pipelines.tables.query_settings import is_query_file
 from hetero_pipelines.tables.reader import open_table
 from hetero_transfer.errors import HeteroBoostError
 
@@ -53,7 +55,7 @@ def run(arguments: TrainArguments) -> dict[str, Any]:
     store = ModelStore(arguments.job.model)
     with store.writing():
         unfinished = UnfinishedJob(store, options, request)
-        model = unfinished.stored_result()
+        model = unfinished.stored_result(partial(_has_its_rows, arguments))
         with unfinished.under_way():
             if model is not None:
                 unfinished.store_result(model)  # it may not have been promoted yet
@@ -63,7 +65,7 @@ def run(arguments: TrainArguments) -> dict[str, Any]:
                 job_id = unfinished.resumed.job_id if unfinished.resumed else None
                 with RecordedJob(Task.TRAIN, store.folder, job_id) as job:
                     model = _train(arguments, job, store, unfinished, callbacks)
-                    model = model.with_provenance(Provenance(request=request))
+                    model = _with_provenance(model, request=request)
                     model = unfinished.store_result(model)
     _describe(model, arguments.job.model)
     return model.summary
@@ -129,7 +131,7 @@ def _train(
         ) as guest,
         closing(ProgressBar()) as progress_bar,
     ):
-        return guest.fit(
+        model = guest.fit(
             X,
             y,
             params,
@@ -143,6 +145,28 @@ def _train(
             resume=options.resume,
             own_model=not options.no_own_model,
         )
+    if RESULT_DIGEST in X.attrs:
+        return _with_provenance(model, query_result=X.attrs[RESULT_DIGEST])
+    return model
+
+
+def _with_provenance(model: Model, **facts: Any) -> Model:
+    """Return the version with these facts added to its provenance."""
+    return model.with_provenance(model.provenance.model_copy(update=facts))
+
+
+def _has_its_rows(arguments: TrainArguments, model: Model) -> bool:
+    """Say whether a version that this same command made was trained on the table as it is now.
+
+    A file that has changed makes another command of it. A query has to be run to find out.
+    """
+    if not is_query_file(arguments.job.data):
+        return True
+    verbatim = arguments.params.categorical + arguments.params.ignore
+    X, _, _ = GuestTables(arguments.reading, model, verbatim).read_labelled(
+        arguments.job.data, arguments.labels, needs_weight=True
+    )
+    return bool(X.attrs[RESULT_DIGEST] == model.provenance.query_result)
 
 
 def _warn_of_unfit_shares(store: ModelStore, arguments: TrainArguments, model: Model) -> None:

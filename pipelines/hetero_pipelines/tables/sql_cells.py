@@ -61,7 +61,9 @@ class QueryResult:
                 chunk = _as_typed(cells, types)
             self._chunks[name].append(chunk)
 
-    def frame(self, known: Sequence[Column] | None = None, label: str | None = None) -> pd.DataFrame:
+    def frame(
+        self, known: Sequence[Column] | None = None, label: str | None = None
+    ) -> pd.DataFrame:
         """Return the result, indexed by id, for a model that has the `known` columns, if any.
 
         `label` names the guest's column of labels, which is never read as dates or categories.
