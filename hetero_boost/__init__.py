@@ -13,6 +13,8 @@ Model
     The guest's share of one version of a model.
 Screening
     What each column is worth, before any training.
+Tuning
+    What `Guest.tune` has found by cross-validation.
 Callback, Progress, JobStatus
     Ways to follow a job while it runs.
 HeteroBoostError
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
     )
     from hetero_boost.guest.guest import Guest
     from hetero_boost.guest.status import JobStatus
+    from hetero_boost.guest.tuning.result import Tuning
     from hetero_boost.host.host import Host
     from hetero_boost.model import Model
     from hetero_boost.params import Params
@@ -72,6 +75,7 @@ __all__ = [
     "Refusal",
     "Screening",
     "TooFewMatches",
+    "Tuning",
     "UnknownSetting",
     "WorkerLost",
 ]
@@ -96,6 +100,7 @@ _MODULE_OF_NAME = {
     "Refusal": "hetero_boost.errors",
     "Screening": "hetero_boost.screening.result",
     "TooFewMatches": "hetero_boost.errors",
+    "Tuning": "hetero_boost.guest.tuning.result",
     "UnknownSetting": "hetero_boost.errors",
     "WorkerLost": "hetero_boost.errors",
 }

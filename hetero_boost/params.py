@@ -24,6 +24,8 @@ MAX_ROWS = 200_000_000
 MAX_COLUMNS = 20_000
 MAX_COLUMN_NUMBERS = 10 * MAX_COLUMNS  # a dropped column keeps its number
 MAX_CLASSES = 256
+MAX_FOLDS = 100  # a row's fold is sent as one byte
+MAX_TRIALS = 1000
 MAX_PUBLISHED = 200  # characters in a name or a reason text
 SECURE_KEY_BITS = 2048
 MAX_KEY_BITS = 4096
@@ -309,6 +311,20 @@ class Params(ColumnRules):
         """
         given = self.model_dump(exclude_unset=True)
         return Params(**(stored.model_dump() | given))
+
+
+class TuneSettings(Settings):
+    """How the guest cross-validates."""
+
+    folds: int = Field(
+        5, ge=2, le=MAX_FOLDS, description="How many parts the customers are dealt into."
+    )
+    trials: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_TRIALS,
+        description="Try only so many of the combinations, drawn by the seed. By default all.",
+    )
 
 
 class EvaluateSettings(Settings):

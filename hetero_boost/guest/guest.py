@@ -7,7 +7,7 @@ model's next version from no trees, whereas a warm start keeps the trees.
 import copy
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -40,12 +40,16 @@ from hetero_boost.guest.screen_plan import make_screen_plan
 from hetero_boost.guest.share_proof import naming_stale_shares
 from hetero_boost.guest.status import JobStatus, JobTracker
 from hetero_boost.guest.train import train
+from hetero_boost.guest.tuning.figures import FigureStore
+from hetero_boost.guest.tuning.job import tune
+from hetero_boost.guest.tuning.plan import make_tuning_plan
+from hetero_boost.guest.tuning.result import Tuning
 from hetero_boost.guest.withheld import WHY_WITHHELD, without_withheld
 from hetero_boost.metrics import stability_index
 from hetero_boost.model import Model
 from hetero_boost.model.score_cache import Cache, MemoryScoreCache
 from hetero_boost.model.scores import as_frame, has_score
-from hetero_boost.params import Params, PredictSettings
+from hetero_boost.params import Params, PredictSettings, TuneSettings
 from hetero_boost.protocols.guest_half import GradientFunction, guest_half
 from hetero_boost.records import RANDOM_ID, random_id
 from hetero_boost.screening.result import Screening
@@ -338,6 +342,92 @@ class Guest:
                 self._start_threads,
                 own_model=own_model,
             )
+
+    @public_errors()
+    @announced(Task.TRAIN)
+    @explains_unknown_keywords
+    def tune(
+        self,
+        X: pd.DataFrame,
+        y: ArrayLike,
+        params: Params | None = None,
+        grid: Mapping[str, Iterable[Any]] | None = None,
+        *,
+        folds: int = 5,
+        trials: int | None = None,
+        weight: ArrayLike | None = None,
+        gradients: GradientFunction | None = None,
+        cache: FigureStore | None = None,
+    ) -> Tuning:
+        """Compare settings by cross-validation, on the rows that every host knows.
+
+        Ids are matched once. Folds are stratified, and keep each customer's rows together. No party
+        stores a model. The progress and the time left go to the logger `hetero_boost.tuning`, at
+        the level INFO. A `Host` in this process serves the whole call with one call of its `fit`.
+
+        Parameters
+        ----------
+        X : DataFrame
+            The guest's columns, indexed by id. Each id may appear once.
+        y : array-like
+            A label for each row, matched to `X` as in `fit`.
+        params : Params, optional
+            The settings that all trials have in common. The first of its `metrics` ranks them.
+            Rows that `holdout` or `validate_from` would validate on are left out of every fold.
+        grid : mapping, optional
+            The values to try for each setting. Each combination is a trial. By default there is
+            one trial, with `params` as they are.
+        folds : int, default 5
+            How many parts the customers are dealt into. Each trial is trained once without each.
+        trials : int, optional
+            Try only so many of the combinations, drawn by the seed.
+        weight : array-like, optional
+            A weight for each row, matched to `X` as `y` is.
+        gradients : callable, optional
+            An objective of your own, as in `fit`. With one, `cache` is not used.
+        cache : hetero_pipelines.TrialCache, optional
+            Where the figures of each finished fit are kept, so that no later call repeats it.
+
+        Returns
+        -------
+        Tuning
+            The trials as a DataFrame, and the best settings.
+
+        Raises
+        ------
+        InvalidArgument
+            If an argument or a setting is wrong, or a setting cannot be tried.
+        DataError
+            If the guest's table or labels cannot be used, or are too few for the folds.
+        TooFewMatches
+            If no row is known to every host, or fewer than `min_matched` asks for.
+        PeerError
+            If a host fails, or refuses. It does so before any fit, if its policy or its caps do
+            not allow them all.
+        PeerUnavailable, WorkerLost
+            If a host cannot be reached, or if it or a Dask worker is lost and does not come back.
+        MachineError, BackendError
+            If this machine or the guest's cluster fails.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from hetero_boost import Guest, Params
+        >>> X = pd.DataFrame({"age": range(200)})
+        >>> y = X.age.between(50, 149)
+        >>> tuning = Guest().tune(X, y, Params(rounds=1), {"depth": [1, 2]}, folds=3)
+        >>> Guest().fit(X, y, tuning.best).params.depth
+        2
+        """
+        settings = TuneSettings(folds=folds, trials=trials)
+        if cache is not None and not isinstance(cache, FigureStore):
+            raise InvalidArgument("cache: should be a hetero_pipelines.TrialCache")
+        plan = make_tuning_plan(
+            X, y, params, grid, settings, weight=weight, gradients=gradients, hosts=self._hosts
+        )
+        if self._has_cluster:
+            guest_half(plan.training.params.protocol).check_cluster()
+        return tune(plan, X.index, self._begin_job(), self._hosts, self._start_workers, cache)
 
     @public_errors()
     @announced(Task.PREDICT)

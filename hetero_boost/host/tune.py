@@ -17,6 +17,7 @@ from hetero_boost.host.accepted import AcceptedJob, MatchedSnapshot
 from hetero_boost.host.billing import JobAccount
 from hetero_boost.host.fit import serve_training
 from hetero_boost.host.memory_shares import SharesInMemory
+from hetero_boost.host.repeats import count_people
 from hetero_boost.params import MAX_CLASSES
 from hetero_boost.protocols import SEALED
 from hetero_boost.records import random_id
@@ -33,8 +34,8 @@ class _FoldPlan:
 
     Attributes:
         fold_of_row: For each matched row, the fold that validates on it.
-        training_rows: For each fold, the number of rows that the policy counts in all the others.
-        validation_rows: For each fold, the number of rows that the policy counts in it.
+        training_rows: For each fold, the number of people in all the others.
+        validation_rows: For each fold, the number of people in it.
     """
 
     fits: Sequence[Fit]
@@ -63,14 +64,15 @@ def serve_tuning(
 ) -> None:
     """Hear of the folds, set aside all that the fits may use of the caps, and serve them."""
     plan = _receive_plan(job, outline, matched)
+    requests = [_request_for(request, trial) for trial in outline.trials]
     for fit in plan.fits:
-        _require_rows(job, request, outline.trials[fit.trial], plan, fit.fold)
+        tables = _tables(matched, plan.fold_of_row, fit.fold)
+        _require_rows(job, requests[fit.trial], outline.trials[fit.trial].row_sample, tables)
     if request.protocol.name == SEALED:
         fits_of_fold = np.bincount([fit.fold for fit in plan.fits], minlength=outline.folds)
         times = fits_of_fold[plan.fold_of_row]
         job.resources.scorings.require_room(matched.snapshot.ids, matched.rows, times)
 
-    requests = [_request_for(request, trial) for trial in outline.trials]
     nodes_per_row = [_most_nodes_per_row(job, requests[fit.trial], plan, fit) for fit in plan.fits]
     scored_rows = [plan.validation_rows[fit.fold] for fit in plan.fits]
     meter, reservation = job.account.open(request.dataset)
@@ -113,42 +115,38 @@ def _receive_plan(job: AcceptedJob, outline: TuningOutline, matched: MatchedSnap
     channel.require(are_known and len(set(numbers)) == len(numbers), "its fits are out of range")
 
     folds = range(outline.folds)
-    validation_rows = [len(np.unique(rows[fold_of_row == fold])) for fold in folds]
+    validation_rows = [count_people(rows[fold_of_row == fold]) for fold in folds]
     channel.require(all(validation_rows), "a fold is empty")
     return _FoldPlan(
         fits=[Fit(*divmod(number, outline.folds)) for number in numbers],
         booster_dim=message.booster_dim,
         fold_of_row=fold_of_row,
-        training_rows=[len(np.unique(rows[fold_of_row != fold])) for fold in folds],
+        training_rows=[count_people(rows[fold_of_row != fold]) for fold in folds],
         validation_rows=validation_rows,
     )
 
 
 def _require_rows(
-    job: AcceptedJob, request: TrainRequest, trial: TrialOutline, plan: _FoldPlan, fold: int
+    job: AcceptedJob, request: TrainRequest, row_sample: float, tables: Sequence[MatchedSnapshot]
 ) -> None:
-    """Refuse a fit with fewer rows than the policy's `min_rows`."""
-    least = job.guest.policy.min_rows
-    rows = plan.training_rows[fold]
-    if rows < least:
+    """Refuse a fit on these tables, if they have too few people for the policy's `min_rows`."""
+    policy = job.guest.policy
+    people = tables[variables.MAIN].people
+    if people < policy.min_rows:
         raise TooFewRows(
-            f"its policy needs {least:,} matched rows, and a fold leaves {rows:,} to train on; "
-            "more `folds` leave more"
+            f"its policy needs {policy.min_rows:,} matched people, and a fold leaves {people:,} to "
+            "train on; more `folds` leave more"
         )
-    if request.protocol.name != SEALED:
-        return
-    # The sealed protocol applies these two rules itself, but only when it is the fit's turn.
-    sampled_rows = max(1, round(trial.row_sample * rows))
-    if sampled_rows < least:
-        raise TooFewRows(
-            f"its policy needs {least:,} rows for each tree, and `row_sample` "
-            f"leaves {sampled_rows:,}"
-        )
-    if trial.needs_loss and plan.validation_rows[fold] < least:
-        raise TooFewRows(
-            f"its policy opens a loss over at least {least:,} rows, and a fold has "
-            f"{plan.validation_rows[fold]:,}; fewer `folds` have more"
-        )
+    job.protocol.check_rows(policy, request, row_sample, [table.rows for table in tables])
+
+
+def _tables(matched: MatchedSnapshot, fold_of_row: Rows, fold: int) -> list[MatchedSnapshot]:
+    """Return the table to train on without a fold, and the fold's own to validate on."""
+    is_held_out = fold_of_row == fold
+    return [
+        replace(matched, number=variables.MAIN, rows=matched.rows[~is_held_out]),
+        replace(matched, number=variables.VALIDATION, rows=matched.rows[is_held_out]),
+    ]
 
 
 def _most_nodes_per_row(
@@ -163,11 +161,7 @@ def _serve_fit(
     job: AcceptedJob, request: TrainRequest, matched: MatchedSnapshot, plan: _FoldPlan, fit: Fit
 ) -> None:
     """Serve one fit, and put it on record."""
-    is_held_out = plan.fold_of_row == fit.fold
-    tables = [
-        replace(matched, number=variables.MAIN, rows=matched.rows[~is_held_out]),
-        replace(matched, number=variables.VALIDATION, rows=matched.rows[is_held_out]),
-    ]
+    tables = _tables(matched, plan.fold_of_row, fit.fold)
     entry = {
         "trial": fit.trial + 1,
         "fold": fit.fold + 1,

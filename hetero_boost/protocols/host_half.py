@@ -121,6 +121,14 @@ class HostHalf(Protocol[ScorerT]):
     def check_base(self, policy: Policy, request: TrainRequest, base: HostShare | None) -> None:
         """Raise `Refusal` if the policy does not let the job build on this share as it plans to."""
 
+    def check_rows(
+        self, policy: Policy, request: TrainRequest, row_sample: float, tables: Sequence[Rows]
+    ) -> None:
+        """Raise `Refusal` if the booster would, for too few people among the tables' host rows.
+
+        A job that tunes asks this of every fit before it serves the first.
+        """
+
     def consent(self, policy: Policy, request: TableRequest) -> Consent:
         """Return the fields of the consent that belong to the protocol."""
 

@@ -8,11 +8,9 @@ on that one.
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
+from hetero_boost.params import MAX_FOLDS, MAX_TRIALS
 from hetero_boost.wire.messages_pb2 import Tuning
 from hetero_transfer.channel import Channel
-
-MAX_FOLDS = 100  # a row's fold is sent as one byte
-MAX_TRIALS = 1000
 
 
 class Fit(NamedTuple):

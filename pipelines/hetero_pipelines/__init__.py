@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from hetero_pipelines.storage.checkpoints import Checkpoints
     from hetero_pipelines.storage.saving import load, save
     from hetero_pipelines.storage.score_cache import ScoreCache
+    from hetero_pipelines.storage.trials import TrialCache
     from hetero_pipelines.updates.updater import Updater
 
     __version__: str
@@ -42,6 +43,7 @@ __all__ = [
     "HeteroBoostRegressor",
     "NotFitted",
     "ScoreCache",
+    "TrialCache",
     "Updater",
     "WrongInputType",
     "connect",
@@ -55,6 +57,7 @@ _MODULE_OF_NAME = {
     "HeteroBoostRegressor": "hetero_pipelines.estimators",
     "NotFitted": "hetero_pipelines.estimators",
     "ScoreCache": "hetero_pipelines.storage.score_cache",
+    "TrialCache": "hetero_pipelines.storage.trials",
     "Updater": "hetero_pipelines.updates.updater",
     "WrongInputType": "hetero_pipelines.estimators",
     "connect": "hetero_pipelines.connecting.connect",

@@ -18,6 +18,7 @@ from hetero_boost.params import (
     EvaluateSettings,
     Params,
     PredictSettings,
+    TuneSettings,
 )
 from hetero_boost.settings import Settings
 from hetero_pipelines.cli.options import (
@@ -26,6 +27,7 @@ from hetero_pipelines.cli.options import (
     CertsOptions,
     CheckOptions,
     ExportOptions,
+    GridOptions,
     HistoryOptions,
     HostOptions,
     InspectOptions,
@@ -39,6 +41,7 @@ from hetero_pipelines.cli.options import (
     SplitOptions,
     TableOptions,
     TrainOptions,
+    TuneOptions,
     UpdateOptions,
     VerifyOptions,
     VersionsOptions,
@@ -63,6 +66,21 @@ class TrainArguments:
     reading: ReadSettings
     labels: LabelOptions
     options: TrainOptions
+    params: Params
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TuneArguments:
+    """What `hetero-boost tune` was given."""
+
+    grid: GridOptions
+    tuning: TuneSettings
+    options: TuneOptions
+    hosts: HostOptions
+    computing: ComputeSettings
+    connecting: ConnectionSettings
+    reading: ReadSettings
+    labels: LabelOptions
     params: Params
 
 
@@ -218,6 +236,7 @@ class VerifyArguments:
 Arguments = (
     DemoArguments
     | TrainArguments
+    | TuneArguments
     | PredictArguments
     | EvaluateArguments
     | UpdateArguments

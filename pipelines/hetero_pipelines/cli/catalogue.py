@@ -55,6 +55,17 @@ _COMMANDS = [
         takes_job_file=True,
     ),
     Command(
+        "tune",
+        GUEST,
+        arguments.TuneArguments,
+        summary="Compare settings by cross-validation.",
+        details="It tries every combination of the values, on folds of the rows that every host "
+        "knows, and writes the best as a job file for train. With no --try, it measures the "
+        "settings as they are.",
+        example="--data guest.csv --id id --label y --host telco=host.csv --try depth=3,5",
+        takes_job_file=True,
+    ),
+    Command(
         "predict",
         GUEST,
         arguments.PredictArguments,

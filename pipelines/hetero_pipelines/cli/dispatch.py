@@ -19,6 +19,7 @@ from hetero_pipelines.cli.arguments import (
     ServeScoresArguments,
     SplitArguments,
     TrainArguments,
+    TuneArguments,
     UpdateArguments,
     VerifyArguments,
     VersionsArguments,
@@ -39,6 +40,10 @@ def run_command(arguments: Arguments) -> dict[str, Any]:
             from hetero_pipelines.commands import train
 
             return train.run(arguments)
+        case TuneArguments():
+            from hetero_pipelines.commands import tune
+
+            return tune.run(arguments)
         case PredictArguments():
             from hetero_pipelines.commands import predict
 

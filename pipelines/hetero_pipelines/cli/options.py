@@ -68,6 +68,7 @@ _UNMATCHED: Any = EvaluateSettings.model_fields["unmatched"]
 _CATEGORICAL: Any = ColumnRules.model_fields["categorical"]
 _IGNORE: Any = ColumnRules.model_fields["ignore"]
 _WEIGHT: Any = Field(None, description="A column of row weights.")
+_GRADIENTS: Any = Field(None, description="Your own gradient function, as MODULE:NAME.")
 _OBJECTIVE: Any = Params.model_fields["objective"]
 _BINS: Any = Params.model_fields["bins"]
 _MIN_CHILD_WEIGHT: Any = Params.model_fields["min_child_weight"]
@@ -106,7 +107,7 @@ class FitOptions(Settings):
     validation_host: Sources = Field(
         {}, description="NAME=SOURCE: a host's table for the validation rows."
     )
-    gradients: str | None = Field(None, description="Your own gradient function, as MODULE:NAME.")
+    gradients: str | None = _GRADIENTS
 
 
 class TrainOptions(FitOptions):
@@ -124,6 +125,54 @@ class TrainOptions(FitOptions):
     no_own_model: bool = Field(
         False, description="Do not also train the model that `--unmatched own` scores with."
     )
+
+
+class TuneOptions(Settings):
+    """The table that `tune` cross-validates on, and where it writes."""
+
+    data: Path = _DATA
+    model: Path = Field(
+        Path("model"),
+        description="The directory of the model that the job file will train. It keeps the "
+        "finished fits of a job that breaks.",
+    )
+    out: Path | None = Field(
+        None,
+        description="The job file to write, with the best settings. With --try, by default "
+        "tuned.toml, or tuned-2.toml if that exists.",
+    )
+    gradients: str | None = _GRADIENTS
+
+
+def _as_grid(value: Any) -> Any:
+    """Turn NAME=VALUE,VALUE texts into a mapping, and spell its names as Python does."""
+    if isinstance(value, dict):
+        pairs = list(value.items())
+    elif isinstance(texts := as_list(value), list):
+        if not all("=" in text for text in texts):
+            raise ValueError("write each as NAME=VALUE,VALUE, such as depth=3,5")
+        parts = [text.partition("=") for text in texts]
+        pairs = [(name, values.split(",")) for name, _, values in parts]
+    else:
+        return value
+    grid = {name.strip().replace("-", "_"): values for name, values in pairs}
+    if len(grid) < len(pairs):
+        raise ValueError("give each setting once, with all of its values")
+    return grid
+
+
+class GridOptions(Settings):
+    """The values that `tune` tries. Its one setting, `try`, has a name that Python reserves."""
+
+    __annotations__ = {"try": Annotated[dict[str, tuple[Any, ...]], BeforeValidator(_as_grid)]}
+    vars()["try"] = Field(
+        {}, description="NAME=VALUE,VALUE: the values to try for a setting, such as depth=3,5."
+    )
+
+    @property
+    def values(self) -> dict[str, tuple[Any, ...]]:
+        """The values to try, by setting."""
+        return dict(getattr(self, "try"))
 
 
 class ScoringOptions(Settings):

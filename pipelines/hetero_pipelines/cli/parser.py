@@ -147,6 +147,9 @@ def _build_arguments(command: Command, from_flags: Mapping[str, Any]) -> Argumen
         from hetero_pipelines.cli.job_file import read_job_file  # `--help` needs no TOML parser
 
         given = read_job_file(Path(given["config"]), command.name) | given
+        out = given.get("out")
+        if isinstance(out, str) and Path(out).resolve() == Path(given["config"]).resolve():
+            raise InvalidArgument(f"--out: {out} is the job file that --config names")
     given = with_query_settings(command.name, given)
     checked: dict[str, Any] = {name: _build_group(group, given) for name, group in groups.items()}
     return command.arguments(**checked)

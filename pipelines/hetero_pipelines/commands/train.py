@@ -118,7 +118,7 @@ def _train(
     protocol = _setting("protocol", params, earlier_model)
     if any(map(is_service, arguments.hosts.host.values())):
         is_hidden = _setting("hide_partitions", params, earlier_model)
-        say(f"Job {job.id[:8]}. {_what_hosts_see(protocol, is_hidden=is_hidden)}")
+        say(f"Job {job.id[:8]}. {what_hosts_see(protocol, is_hidden=is_hidden)}")
     if protocol == "paillier" and arguments.hosts.host:
         callbacks = [LongJobNotice(), *callbacks]
     with (
@@ -199,7 +199,7 @@ def _setting(name: str, given: Params, earlier_model: Model | None) -> Any:
     return getattr(earlier_model.params, name)
 
 
-def _what_hosts_see(protocol: str, *, is_hidden: bool) -> str:
+def what_hosts_see(protocol: str, *, is_hidden: bool) -> str:
     """Say what other parties will be told of the trees' nodes."""
     if protocol == SEALED:
         return (

@@ -9,6 +9,7 @@ from hetero_boost.arrays import Rows
 from hetero_boost.data.table import Table
 from hetero_boost.errors import Refusal, TooFewRows
 from hetero_boost.host.committed_rounds import CommittedRoundStore
+from hetero_boost.host.policy import Policy
 from hetero_boost.host.repeats import fewest_people_in_sample, people_in_mean
 from hetero_boost.protocols.host_half import JoinedGuest
 from hetero_boost.protocols.sealed import sizes
@@ -19,7 +20,6 @@ from hetero_boost.protocols.sealed.host.scorer import SealedScoreServer
 from hetero_boost.protocols.sealed.host.versions import finish_version
 from hetero_boost.protocols.sealed.loss import measured_training_rows
 from hetero_boost.protocols.sealed.rules import Rules
-from hetero_boost.protocols.sealed.shared_scores import SharedScores
 from hetero_boost.protocols.sealed.trainer import LossInputs, Setup, Trainer, TreeInputs, mean_loss
 from hetero_boost.share import Share
 from hetero_boost.tree.binning import bin_table
@@ -54,8 +54,10 @@ class SealedRoundServer:
         self._offsets = np.zeros_like(training.shares)
 
         self._theirs = self._receive_setup(table, training.shares.shape[1])
-        self._require_people_in_sample(scorers[variables.MAIN].host_rows)
-        self._measured = self._tables_to_measure(scorers)
+        host_rows = [scorer.host_rows for scorer in scorers]
+        require_people_in_sample(guest.policy, host_rows[variables.MAIN], self._theirs.sampled_rows)
+        measured = zip(scorers, rows_to_measure(guest.policy, request, host_rows), strict=False)
+        self._measured = [(scorer.shared, rows) for scorer, rows in measured]
         terms = SealedTerms(
             columns=self._own_columns,
             min_rounds=guest.policy.min_rounds,
@@ -107,45 +109,6 @@ class SealedRoundServer:
             raise Refusal(problem)
         return theirs
 
-    def _require_people_in_sample(self, host_rows: Rows) -> None:
-        """Refuse a `row_sample` with which a tree could be of fewer people than `min_rows`."""
-        min_rows = self._policy.min_rows
-        sampled_rows = self._theirs.sampled_rows
-        people = fewest_people_in_sample(host_rows, sampled_rows)
-        if people >= min_rows:
-            return
-        left = f"{sampled_rows:,}"
-        if people < sampled_rows:
-            left += f", which may be those of only {people:,} people"
-        raise TooFewRows(
-            f"its policy needs {min_rows:,} rows for each tree, and `row_sample` leaves {left}"
-        )
-
-    def _tables_to_measure(
-        self, scorers: Sequence[SealedScoreServer]
-    ) -> list[tuple[SharedScores, slice]]:
-        """Return the tables whose loss the guest may see, each with the rows that it is over.
-
-        They are the job's first tables: with no training loss, there is no validation loss.
-        """
-        policy = self._policy
-        if not policy.open_loss:
-            return []
-        training_rows = len(scorers[variables.MAIN].host_rows)
-        rows_by_kind = {
-            "training": measured_training_rows(training_rows, policy.min_rows),
-            "validation": slice(None),
-        }
-        measured = []
-        for scorer, (kind, rows) in zip(scorers, rows_by_kind.items(), strict=False):
-            host_rows = scorer.host_rows[rows]
-            if people_in_mean(host_rows) < policy.min_rows:
-                if self._request.protocol.needs_loss:
-                    raise _too_few_for_a_loss(kind, host_rows, policy.min_rows)
-                break
-            measured.append((scorer.shared, rows))
-        return measured
-
     def _start_tree(self, round: int, class_index: int) -> TreeInputs:
         """Hear which columns a tree may use. Ours must have a part in every joint round."""
         channel = self._channel
@@ -158,6 +121,43 @@ class SealedRoundServer:
             channel.require(ours.any(), "it leaves our columns out of a joint round")
         channel.require(theirs.any() or not len(theirs), "it leaves out all of its own columns")
         return TreeInputs(SampledColumns(np.flatnonzero(ours), np.flatnonzero(theirs)))
+
+
+def require_people_in_sample(policy: Policy, host_rows: Rows, sampled_rows: int) -> None:
+    """Refuse a `row_sample` with which a tree could be of fewer people than `min_rows`."""
+    min_rows = policy.min_rows
+    people = fewest_people_in_sample(host_rows, sampled_rows)
+    if people >= min_rows:
+        return
+    left = f"{sampled_rows:,}"
+    if people < sampled_rows:
+        left += f", which may be those of only {people:,} people"
+    raise TooFewRows(
+        f"its policy needs {min_rows:,} rows for each tree, and `row_sample` leaves {left}"
+    )
+
+
+def rows_to_measure(policy: Policy, request: TrainRequest, tables: Sequence[Rows]) -> list[slice]:
+    """Given each table's host rows, return the rows of each loss that the guest may see.
+
+    Those are of the job's first tables: with no training loss, there is no validation loss.
+    """
+    if not policy.open_loss:
+        return []
+    training_rows = len(tables[variables.MAIN])
+    rows_by_kind = {
+        "training": measured_training_rows(training_rows, policy.min_rows),
+        "validation": slice(None),
+    }
+    measured = []
+    for table, (kind, rows) in zip(tables, rows_by_kind.items(), strict=False):
+        host_rows = table[rows]
+        if people_in_mean(host_rows) < policy.min_rows:
+            if request.protocol.needs_loss:
+                raise _too_few_for_a_loss(kind, host_rows, policy.min_rows)
+            break
+        measured.append(rows)
+    return measured
 
 
 def _too_few_for_a_loss(kind: str, host_rows: Rows, min_rows: int) -> TooFewRows:

@@ -3,13 +3,18 @@
 from collections.abc import Sequence
 from typing import NoReturn
 
+from hetero_boost.arrays import Rows
 from hetero_boost.data.table import Table
 from hetero_boost.errors import Refusal
 from hetero_boost.host.policy import Policy, require_range
 from hetero_boost.params import HostRules
 from hetero_boost.protocols.host_half import JoinedGuest, ScoredTable
 from hetero_boost.protocols.sealed import sizes
-from hetero_boost.protocols.sealed.host.booster import SealedRoundServer
+from hetero_boost.protocols.sealed.host.booster import (
+    SealedRoundServer,
+    require_people_in_sample,
+    rows_to_measure,
+)
 from hetero_boost.protocols.sealed.host.online import SealedLookupServer
 from hetero_boost.protocols.sealed.host.scorer import SealedScoreServer
 from hetero_boost.protocols.sealed.host.versions import check_plan
@@ -53,6 +58,13 @@ class SealedHost:
 
     def check_base(self, policy: Policy, request: TrainRequest, base: HostShare | None) -> None:
         check_plan(policy, request, base)
+
+    def check_rows(
+        self, policy: Policy, request: TrainRequest, row_sample: float, tables: Sequence[Rows]
+    ) -> None:
+        training = tables[0]
+        require_people_in_sample(policy, training, max(1, round(row_sample * len(training))))
+        rows_to_measure(policy, request, tables)
 
     def consent(self, policy: Policy, request: TableRequest) -> Consent:
         return Consent()

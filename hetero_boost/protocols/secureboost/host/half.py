@@ -10,6 +10,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import NoReturn
 
+from hetero_boost.arrays import Rows
 from hetero_boost.data.table import Table
 from hetero_boost.errors import Refusal
 from hetero_boost.host.policy import Policy, require_range
@@ -62,6 +63,12 @@ class SecureBoostHost(ABC):
 
     def check_base(self, policy: Policy, request: TrainRequest, base: HostShare | None) -> None:
         """Accept any share that fits the guest's model."""
+        return
+
+    def check_rows(
+        self, policy: Policy, request: TrainRequest, row_sample: float, tables: Sequence[Rows]
+    ) -> None:
+        """Accept any rows: `min_rows` concerns only the whole table."""
         return
 
     def consent(self, policy: Policy, request: TableRequest) -> Consent:
