@@ -43,14 +43,30 @@ def loans(lender: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+def policies(lender: pd.DataFrame, late_bills: pd.Series) -> pd.DataFrame:
+    """Return an insurer's policies, with the logarithm of the claims that each should have."""
+    draw = np.random.default_rng(2)
+    years = draw.uniform(0.1, 1, len(lender))
+    claims = draw.poisson(0.2 * years * np.exp(0.5 * late_bills.loc[lender.index]))
+    log_expected = np.log(years * claims.sum() / years.sum())
+    return lender[["age"]].assign(log_expected=log_expected, claims=claims)
+
+
+def scored(lender: pd.DataFrame) -> pd.DataFrame:
+    """Return the lender's table with the log odds of default that its scorecard gives."""
+    return lender.assign(scorecard=-0.9 - 1.8 * np.log(lender["income"] / 3000))
+
+
 def write_tables() -> None:
-    """Write table.csv with all columns, the guest's three tables, and host.csv."""
+    """Write table.csv with all columns, the guest's tables, and host.csv."""
     table = customers()
     table.to_csv("table.csv")
     lender = table[["income", "age", "y"]]
     lender.iloc[:TRAINING_ROWS].to_csv("guest.csv")
     lender.iloc[TRAINING_ROWS:].to_csv("new.csv")
     loans(lender.iloc[:TRAINING_ROWS]).to_csv("loans.csv")
+    policies(lender, table["late_bills"]).to_csv("policies.csv")
+    scored(lender).to_csv("scored.csv")
     telecom = table[["late_bills", "tenure", "region"]]
     telecom.sample(frac=1 - UNKNOWN_TO_HOST, random_state=0).to_csv("host.csv")
 

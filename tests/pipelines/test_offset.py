@@ -1,4 +1,4 @@
-"""Offsets in files, in online requests, in the update buffer and in an audit."""
+"""Offsets in files, in online requests, in the update buffer and in the report."""
 
 import numpy as np
 import pandas as pd

@@ -6,6 +6,12 @@ from offsets import rated
 from parties import Federation, params, raw, shuffled
 
 from hetero_boost import DataError, Guest, Params
+from hetero_boost.audit.modes import audit_sealed
+from hetero_boost.audit.settings import Defences
+from hetero_boost.guest.plan import make_plan
+from hetero_boost.host import policy
+from hetero_boost.host.snapshot import Snapshot
+from hetero_boost.params import HostRules
 
 
 def settings(objective, **changes):
@@ -21,7 +27,9 @@ def split(X):
     ("objective", "shift"),
     [("binary", 0), ("squared", 0), ("huber", 0), ("poisson", -1), ("tweedie", 4)],
 )
-def test_the_scores_are_those_of_training_in_the_clear(objective, shift):
+def test_scores_and_losses_are_those_of_training_in_the_clear(objective, shift, monkeypatch):
+    opens_loss = policy.UNRESTRICTED.model_copy(update={"open_loss": True})
+    monkeypatch.setattr(policy, "UNRESTRICTED", opens_loss)
     X, y = rated(objective, shift=shift)
     ours, parties = split(X)
     model = parties.fit(ours, y, settings(objective))
@@ -29,6 +37,7 @@ def test_the_scores_are_those_of_training_in_the_clear(objective, shift):
     expected = raw(Guest().predict(clear, X, raw=True))
     np.testing.assert_allclose(raw(parties.predict(model, ours, raw=True)), expected, atol=0.02)
     assert np.abs(expected[:, 0] - X.start).mean() > 0.1
+    np.testing.assert_allclose(model.summary["loss"], clear.summary["loss"], rtol=0.02)
 
 
 def test_a_warm_start_goes_on_from_cached_scores_and_scoring_takes_any_offset():
@@ -68,3 +77,12 @@ def test_a_validation_offset_beyond_the_range_is_refused_by_name():
     ours, parties = split(X)
     with pytest.raises(DataError, match=r"^offset: column 'start' is 1e\+06 from a row's label"):
         parties.fit(ours[:300], y[:300], settings("squared"), validation=(ours[300:], y[300:]))
+
+
+def test_an_audit_credits_the_guest_with_what_its_offset_shows_without_a_job():
+    X, y = rated("squared")
+    ours = X.drop(columns="c").assign(start=X.c)
+    plan = make_plan(ours, y, settings("squared", rounds=1, holdout=0.3))
+    host = Snapshot(X[["c"]], HostRules(), b"key")
+    _, sealed = audit_sealed(plan, {"one": host}, Defences(known_ids=100), 1)
+    assert sealed["learned_cells"]["own_columns"] > 0.9
