@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from hetero_boost.arrays import Floats, Rows
+from hetero_boost.arrays import Floats
 from hetero_boost.tree.columns import Columns, Level
 from hetero_boost.tree.gradients import Gradients, quantise
 from hetero_boost.tree.grower import RunInParallel
@@ -31,13 +31,11 @@ class RootSums:
 
     Attributes:
         parties: By name.
-        places: For each party, the places of the columns to add up, in order.
         gradient_bits: The width of the integers that an addend is scaled to.
     """
 
     table_number: int
     parties: Mapping[str, Columns]
-    places: Mapping[str, Rows]
     gradient_bits: int
     run_in_parallel: RunInParallel
 
@@ -59,8 +57,8 @@ class RootSums:
         for number, (name, party) in enumerate(self.parties.items()):
             padded = np.concatenate([of_root[number] for of_root in by_root], axis=2)
             sums[name] = [
-                of_column[: party.shapes[place].bins, :count].T
-                for place, of_column in zip(self.places[name], padded, strict=True)
+                of_column[: shape.bins, :count].T
+                for shape, of_column in zip(party.shapes, padded, strict=True)
             ]
         return sums
 
@@ -74,6 +72,6 @@ class RootSums:
             sampled=gradients.sampled,
         )
         party = self.parties[name]
-        party.start(gradients, self.places[name])
+        party.start(gradients, np.arange(len(party.shapes)))
         [integers] = party.sums(root)
         return np.ldexp(integers, -gradients.exponents.astype(np.int32))

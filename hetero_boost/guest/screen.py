@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from hetero_boost.arrays import Floats, Rows
+from hetero_boost.arrays import Bits, Floats
 from hetero_boost.data.labels import as_targets
+from hetero_boost.data.table import Table
 from hetero_boost.guest.joining import join_hosts
 from hetero_boost.guest.matching import Matches, match_ids
 from hetero_boost.guest.root_sums import RootSums, roots_for
@@ -23,7 +24,7 @@ from hetero_boost.params import MAX_COLUMNS
 from hetero_boost.protocols.guest_half import GuestHalf, JoinedHosts, RootGoal
 from hetero_boost.screening.addends import Addends, Figures, addends_for, describe_labels
 from hetero_boost.screening.doubts import warn_of_doubtful_figures
-from hetero_boost.screening.figures import ColumnSums, column_figures
+from hetero_boost.screening.figures import ScreenedColumn, column_figures
 from hetero_boost.screening.result import Screening
 from hetero_boost.tree.binning import BinnedTable, ColumnShape, bin_table
 from hetero_boost.tree.local import LocalColumns
@@ -44,12 +45,10 @@ class _ListedColumns:
     Attributes:
         numbers: The N of HOST.N, by the column's place among the host's shapes.
         published: By number.
-        wanted: The places of those that the guest does not ignore.
     """
 
     numbers: list[int]
     published: Mapping[int, PublishedColumn]
-    wanted: Rows
 
 
 def screen(session: Session, protocol: GuestHalf[Any], plan: ScreenPlan) -> Screening:
@@ -69,11 +68,10 @@ def screen(session: Session, protocol: GuestHalf[Any], plan: ScreenPlan) -> Scre
     with tracker.timer.phase("screen"):
         root_count = Number(value=roots_for(addends.count))
         hosts.with_each(lambda channel: channel.send(variables.ROOT_COUNT, root_count))
-        listed = hosts.with_each(lambda channel: _receive_columns(channel, plan))
-        sums = _Screener(protocol, hosts, plan, matches, listed).column_sums(addends)
+        listed = hosts.with_each(_receive_columns)
+        columns = _Screener(protocol, hosts, plan, matches, listed).figures(addends)
         hosts.with_each(lambda channel: channel.send(variables.SCREENED, Nothing()))
 
-    columns = [column_figures(column, addends) for column in sums]
     summary = _summary(session, plan, hosts, matches, y, columns)
     warn_of_doubtful_figures(summary, y[rows])
     return Screening(summary)
@@ -96,13 +94,13 @@ def _open(session: Session, protocol: GuestHalf[Any], plan: ScreenPlan) -> Joine
     return join_hosts(session, protocol, requests, session.hosts.connecting.optional_host)
 
 
-def _receive_columns(channel: Channel, plan: ScreenPlan) -> _ListedColumns:
+def _receive_columns(channel: Channel) -> _ListedColumns:
     """Receive the names and the numbers of a host's columns."""
     published = receive_published(channel)
     numbers = list(channel.receive(variables.COLUMN_NUMBERS).numbers)
     are_rising = all(lower < higher for lower, higher in pairwise(numbers))
     channel.require(are_rising and len(numbers) <= MAX_COLUMNS, "its columns are out of range")
-    return _ListedColumns(numbers, published, np.arange(len(numbers)))
+    return _ListedColumns(numbers, published)
 
 
 @dataclass(frozen=True)
@@ -115,8 +113,8 @@ class _Screener:
     matches: Sequence[Matches]  # of the first period, and then of any second
     listed: Mapping[str, _ListedColumns]
 
-    def column_sums(self, addends: Addends) -> list[ColumnSums]:
-        """Return the sums of the guest's columns, and then of each host's."""
+    def figures(self, addends: Addends) -> list[Figures]:
+        """Return the figures of the guest's columns, and then of each host's."""
         plan = self.plan
         table = plan.labelled.table.take(self.matches[variables.MAIN].rows)
         own = bin_table(table, plan.params.bins)
@@ -124,36 +122,29 @@ class _Screener:
         sums = first.add_up(addends.addend, addends.count)
         later_rows = self._count_later_rows(own, first)
 
-        found = []
-        for party, places in first.places.items():
-            for position, place in enumerate(places.tolist()):
-                if party == _GUEST:
-                    column = table.columns[place]
-                    facts = {
-                        "column": column.name,
-                        "name": column.name,
-                        "kind": column.kind,
-                        "contents": own.contents[place],
-                    }
-                else:
-                    facts = self._host_column(party, place, first.parties[party].shapes[place])
-                later = None if later_rows is None else later_rows[party][position]
-                of_column: dict[str, Any] = facts
-                found.append(
-                    ColumnSums(party, sums=sums[party][position], later_rows=later, **of_column)
-                )
-        return found
+        columns = {_GUEST: _own_columns(table, own)}
+        for host in self.listed:
+            columns[host] = self._host_columns(host, first.parties[host].shapes)
+        figures = []
+        for party, of_party in columns.items():
+            for place, column in enumerate(of_party):
+                later = None if later_rows is None else later_rows[party][place]
+                figures.append(column_figures(column, addends, sums[party][place], later))
+        return figures
 
-    def _host_column(self, host: str, place: int, shape: ColumnShape) -> dict[str, Any]:
-        """Return what the guest knows of a host's column. It cannot tell dates from numbers."""
+    def _host_columns(self, host: str, shapes: Sequence[ColumnShape]) -> list[ScreenedColumn]:
+        """Describe a host's columns. The guest cannot tell its dates from its numbers."""
         listed = self.listed[host]
-        number = listed.numbers[place]
-        return {
-            "column": f"{host}.{number}",
-            "name": listed.published.get(number, PublishedColumn()).name or None,
-            "kind": "category" if shape.categorical else "number",
-            "noisy": self.hosts.consents[host].noise > 0,
-        }
+        return [
+            ScreenedColumn(
+                party=host,
+                column=f"{host}.{number}",
+                name=listed.published.get(number, PublishedColumn()).name or None,
+                kind="category" if shape.categorical else "number",
+                noisy=self.hosts.consents[host].noise > 0,
+            )
+            for number, shape in zip(listed.numbers, shapes, strict=True)
+        ]
 
     def _count_later_rows(
         self, own: BinnedTable, first: RootSums
@@ -180,14 +171,19 @@ class _Screener:
         for name, channel in self.hosts.channels.items():
             as_listed = len(connected.columns[name].shapes) == len(self.listed[name].numbers)
             channel.require(as_listed, "it has other columns than it listed")
-        places = {name: listed.wanted for name, listed in self.listed.items()}
         return RootSums(
             table_number,
             parties={_GUEST: LocalColumns(own, []), **connected.columns},
-            places={_GUEST: np.arange(len(own.shapes)), **places},
             gradient_bits=connected.gradient_bits,
             run_in_parallel=self.hosts.run_in_parallel,
         )
+
+
+def _own_columns(table: Table, binned: BinnedTable) -> list[ScreenedColumn]:
+    return [
+        ScreenedColumn(_GUEST, column.name, column.name, column.kind, contents)
+        for column, contents in zip(table.columns, binned.contents, strict=True)
+    ]
 
 
 def _summary(
@@ -203,7 +199,7 @@ def _summary(
     is_matched = np.zeros(len(y), bool)
     is_matched[first.rows] = True
 
-    def labels_of(rows: Any) -> Figures:
+    def labels_of(rows: Bits) -> Figures:
         weight = plan.labelled.weight[rows]
         return describe_labels(y[rows], weight, plan.classes, binary=plan.is_binary)
 
@@ -225,7 +221,7 @@ def _summary(
         "left_out": [name for name in session.hosts if name not in hosts.channels],
         "objective": plan.params.objective,
         "classes": plan.classes,
-        "labels": {"matched": labels_of(first.rows), "unmatched": labels_of(~is_matched)},
+        "labels": {"matched": labels_of(is_matched), "unmatched": labels_of(~is_matched)},
         "compare": compared,
         "noisy": any(column["noisy"] for column in columns),
         "columns": columns,

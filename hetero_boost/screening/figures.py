@@ -15,36 +15,35 @@ _SECONDS_PER_DAY = 86_400
 
 
 @dataclass(frozen=True)
-class ColumnSums:
-    """What the guest knows of one column, of its own or of a host's.
+class ScreenedColumn:
+    """What the guest knows of one column, of its own or of a host's, beside its sums.
 
     Attributes:
         column: Its name at the guest, or HOST.N.
         name: Its name at its party, if the guest may know it.
-        sums: [addend, bin], in the first period.
-        later_rows: [bin], in the second period if there is one. It may have one more bin, for
-            values that fit none of the first period's.
         contents: What the bins hold. None for a host's column.
-        noisy: Its host has added noise to the sums.
+        noisy: Its host adds noise to the sums.
     """
 
     party: str
     column: str
     name: str | None
     kind: Kind
-    sums: Floats
-    later_rows: Floats | None
     contents: BinContents | None = None
     noisy: bool = False
 
 
-def column_figures(column: ColumnSums, addends: Addends) -> Figures:
-    """Return a column's figures, with those of each bin that has rows in either period."""
-    sums = column.sums
+def column_figures(
+    column: ScreenedColumn, addends: Addends, sums: Floats, later_rows: Floats | None
+) -> Figures:
+    """Return a column's figures, with those of each bin that has rows in either period.
+
+    `sums` is [addend, bin] in the first period, and `later_rows` is [bin] in any second. That may
+    have one more bin, for values that fit none of the first period's.
+    """
     first_bins = sums.shape[1]
-    later_rows = None
-    if column.later_rows is not None:
-        later_rows = as_counts(column.later_rows)
+    if later_rows is not None:
+        later_rows = as_counts(later_rows)
         sums = np.pad(sums, [(0, 0), (0, len(later_rows) - first_bins)])
     labels = addends.figures(sums, noisy=column.noisy)
 
