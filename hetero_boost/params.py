@@ -281,7 +281,7 @@ class Params(ColumnRules):
     validate_from: str | None = Field(
         None,
         description="COLUMN=VALUE: train on the rows before this date or month, and validate on "
-        "the rest. No tree splits on the column.",
+        "the rest. No tree splits on the column. A later version does not inherit the cut-off.",
     )
 
     @model_validator(mode="after")

@@ -10,4 +10,5 @@ The guest and each host run this on their own data, before anything crosses betw
 - `table`, `categories`: those columns' values, and what is recorded of their categories.
 - `unicode_form`: one form for categories that print alike.
 - `labels`, `labelled`, `holdout`: the guest's labels and weights, and its validation rows.
+- `time_cut`: the rows before and after a date, for validation out of time.
 """

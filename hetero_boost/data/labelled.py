@@ -75,7 +75,7 @@ def read_labelled(
     leaves the cells of a table on disk there. The other options are as for `read_columns`.
     """
     ids = read_ids(X.index, repeats=repeats)
-    labels = read_labels(_aligned(X, y, "label"))
+    labels = read_labels(aligned(X, y, "label"))
     weights = read_weights(X, weight)
     table = read_columns(X, columns, splits, lazily=lazily, training=training, offsets=offsets)
     return LabelledTable(ids, table, labels, weights)
@@ -85,7 +85,7 @@ def read_weights(X: Frame, weight: ArrayLike | None) -> Floats:
     """Return each row's checked weight, which is 1 if no weights are given."""
     if weight is None:
         return np.ones(len(X))
-    weights = kinds.as_numbers(_aligned(X, weight, "weight"))
+    weights = kinds.as_numbers(aligned(X, weight, "weight"))
     is_usable = (weights >= 0) & (weights <= _LARGEST_WEIGHT)  # NaN is neither
     if not is_usable.all():
         bad_ids = X.index[~is_usable]
@@ -95,7 +95,7 @@ def read_weights(X: Frame, weight: ArrayLike | None) -> Floats:
     return weights
 
 
-def _aligned(X: Frame, values: Any, what: str) -> "pd.Series[Any]":
+def aligned(X: Frame, values: Any, what: str) -> "pd.Series[Any]":
     """Return the labels or weights as a Series in the order of the rows of `X`.
 
     A Series, or a DataFrame of one column, is lined up by its ids, and anything else by position.

@@ -21,6 +21,8 @@ from hetero_boost.sealed_trees import SealedRound
 from hetero_boost.share import Split
 from hetero_boost.tree.flat import Tree
 
+COMPARED = "promote_if_better"  # among a checkpoint's flags
+
 
 class TrainedRound(ExtendedRecord):
     """All that one round adds to a checkpoint.

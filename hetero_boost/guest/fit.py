@@ -19,7 +19,7 @@ from hetero_boost.doubts.leaks import HostLeakWatch, LabelFit
 from hetero_boost.errors import DataError, InvalidArgument
 from hetero_boost.evaluation.round_metrics import RoundMetrics
 from hetero_boost.evaluation.targets import LabelCoding, Targets
-from hetero_boost.guest.checkpoint import Checkpoint, CheckpointWriter
+from hetero_boost.guest.checkpoint import COMPARED, Checkpoint, CheckpointWriter
 from hetero_boost.guest.column_choices import agree_on_columns, concerns, receive_columns
 from hetero_boost.guest.held_classes import require_matched_classes
 from hetero_boost.guest.hosts import Hosts, require_hosts
@@ -363,6 +363,8 @@ def _first_checkpoint(
     flags: tuple[str, ...] = ()
     if plan.parent is not None:
         flags = ("warm_start",) if plan.keeps_trees else ("refit",)
+    if plan.is_compared:
+        flags += (COMPARED,)
     return Checkpoint(
         format=model.format,
         job_id=tracker.job_id,

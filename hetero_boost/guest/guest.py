@@ -29,6 +29,7 @@ from hetero_boost.evaluation.targets import LabelCoding
 from hetero_boost.guest import admin
 from hetero_boost.guest.announcing import announced
 from hetero_boost.guest.checkpoint import CheckpointStore, NoCheckpoints
+from hetero_boost.guest.comparison import Comparison, wants_comparison
 from hetero_boost.guest.fit import TrainingJob
 from hetero_boost.guest.hosts import HostLink, Hosts
 from hetero_boost.guest.plan import Validation, make_plan
@@ -233,6 +234,7 @@ class Guest:
         checkpoints: CheckpointStore | None = None,
         resume: bool = False,
         own_model: bool = True,
+        promote_if_better: bool = False,
     ) -> Model:
         """Train a new model, or the next version of one, on the rows that every host knows.
 
@@ -266,6 +268,11 @@ class Guest:
         own_model : bool, default True
             Also train a model of the guest's columns alone, and keep it with the version, for
             `unmatched="own"`.
+        promote_if_better : bool, default False
+            Compare the new version with the one in `warm_start` or `refit`, on the same validation
+            rows. The verdict is `summary["promotion"]`, and `hetero_pipelines.save` makes the
+            version current only if it is no worse. For a refit or a sealed model, the hosts first
+            serve a prediction with the parent.
 
         Returns
         -------
@@ -311,6 +318,8 @@ class Guest:
             resumed = store.load() if resume else None
             if resume and resumed is None:
                 logger.warning("there is no checkpoint to resume, so this is a new job")
+            parent = warm_start or refit
+            is_compared = wants_comparison(promote_if_better, parent, resumed)
             plan = make_plan(
                 X,
                 y,
@@ -323,8 +332,12 @@ class Guest:
                 gradients=gradients,
                 hosts=self._hosts,
             )
+            comparison = None
+            if parent is not None and is_compared:
+                score = on_validation_datasets(self).predict
+                comparison = Comparison(plan, parent, score, is_refit=refit is not None)
             job = TrainingJob(
-                plan=plan,
+                plan=replace(plan, is_compared=is_compared),
                 protocol=guest_half(plan.params.protocol),
                 cache=self._cache,
                 callback=callback,
@@ -341,6 +354,7 @@ class Guest:
                 resumed,
                 self._start_threads,
                 own_model=own_model,
+                comparison=comparison,
             )
 
     @public_errors()

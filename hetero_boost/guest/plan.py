@@ -11,8 +11,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from hetero_boost.arrays import Bits
 from hetero_boost.data.columns import choose_columns
 from hetero_boost.data.holdout import customer_part, held_out
 from hetero_boost.data.ids import Ids
@@ -36,6 +38,14 @@ from hetero_boost.evaluation.targets import class_weights
 from hetero_boost.guest.checkpoint import Checkpoint
 from hetero_boost.guest.column_names import ColumnChoice, split_choices
 from hetero_boost.guest.held_classes import keeping_every_class
+from hetero_boost.guest.out_of_time import (
+    OutOfTime,
+    cut_by_time,
+    ignoring_time_columns,
+    require_no_feature,
+    warn_of_lapsed_cut_off,
+    with_time_columns,
+)
 from hetero_boost.guest.settle_params import refit_params, resumed_params, warm_start_params
 from hetero_boost.model import Model
 from hetero_boost.objectives import make_objective
@@ -65,6 +75,10 @@ class Plan:
         customer_part: Which part of an id names the customer, whose rows stay together.
         reading: The settings with which the training table's file was read.
         host_choices: The entries of `ignore` and `monotone` that are about hosts' columns.
+        out_of_time: How `validate_from` has cut one table into the two.
+        validation_frame: The validation rows as they were given, from which a parent with other
+            columns can score them. A new model's holdout has none.
+        is_compared: The new version is to be compared with its parent.
     """
 
     params: Params
@@ -79,6 +93,9 @@ class Plan:
     weight_column: str | None
     reading: dict[str, str | list[str]]
     host_choices: Sequence[ColumnChoice] = ()
+    out_of_time: OutOfTime | None = None
+    validation_frame: Frame | None = None
+    is_compared: bool = False
 
     @property
     def has_validation(self) -> bool:
@@ -116,8 +133,9 @@ def make_plan(
 ) -> Plan:
     """Check the arguments of `Guest.fit`, settle the job's settings, and read its tables."""
     _check_arguments(X, params, validation, warm_start, refit)
-    params = params or Params()
-    given = params if resumed is None else Params()
+    params = given = params or Params()
+    if given.validate_from == "":  # the neutral value, which is stored as None
+        params = given.model_copy(update={"validate_from": None})
     parent = warm_start or refit
     if resumed is not None:  # to resume is to warm-start from the checkpoint, with its settings
         _check_same_job(resumed, warm_start, refit, gradients)
@@ -128,18 +146,34 @@ def make_plan(
     elif refit is not None:
         params = refit_params(params, refit, X.columns)
     _check_gradients(gradients, warm_start, refit)
-    if params.early_stopping_rounds and validation is None and not params.holdout:
-        raise InvalidArgument(
-            "early_stopping_rounds: needs a validation table or a holdout; 0 turns it off"
-        )
+    if params.validate_from and (validation is not None or params.holdout):
+        raise InvalidArgument("`validate_from` excludes both `holdout` and a `validation` table")
+    if validation is None and not params.holdout and not params.validate_from:
+        if params.early_stopping_rounds:
+            raise InvalidArgument(
+                "early_stopping_rounds: needs a validation table or a holdout, or `validate_from`; "
+                "0 turns it off"
+            )
+        if parent is not None:
+            warn_of_lapsed_cut_off(given, parent, _CALLER_OF_FIT)
+
+    reading = X.attrs.get(READING_ATTRIBUTE, parent.reading if parent else {})
+    out_of_time = None
+    if params.validate_from:
+        out_of_time = cut_by_time(X, params.validate_from, reading, parent)
+        if warm_start is not None:
+            require_no_feature(out_of_time, warm_start)
+        (X, y, weight), validation = out_of_time.sides(X, y, weight)
+    reading = with_time_columns(reading, given, parent, out_of_time)
 
     id_columns = id_names(X.index)
     check_match_by(X.index, params.match_by)
 
     known_columns = parent.share.columns if parent else ()
     own_names = [*X.columns, *(column.name for column in known_columns if warm_start)]
-    own_rules, host_choices = split_choices(params, given, parent, own_names, hosts)
-    rules = ignoring_offset(X, own_rules)
+    newly_given = given if resumed is None else Params()
+    own_rules, host_choices = split_choices(params, newly_given, parent, own_names, hosts)
+    rules = ignoring_time_columns(ignoring_offset(X, own_rules), X, reading)
     columns = choose_columns(X, rules, known_columns, afresh=warm_start is None)
     splits = warm_start.share.splits if warm_start else []
     warn_of_named_totals(X.index)  # first, as such a row may be why the table is refused
@@ -153,17 +187,23 @@ def make_plan(
     check_offset_settings(params)
 
     customer = 0
+    validation_frame = None
     if validation is not None or params.holdout:
         part_names = list(map(str, X.index.names))
         customer = customer_part(whole.ids, part_names, params.holdout_by, params.match_by)
     if validation is not None:
         require_same_layout(validation[0].index, id_columns, params.match_by, "the validation rows")
         tables = [whole, _read_validation(whole, validation, splits, params)]
-        _warn_of_people_in_both(tables, id_columns, params.match_by)
+        validation_frame = validation[0]
+        if out_of_time is None:  # which expects such people, and counts them in the summary
+            _warn_of_people_in_both(tables, id_columns, params.match_by)
     elif params.holdout:
         # A resumed job must make the split that its first attempt made.
         has_classes = resumed.start_round > 0 if resumed else warm_start is not None
-        tables = _split_off_holdout(whole, params, customer, keep_classes=not has_classes)
+        is_held_out = _held_out_rows(whole, params, customer, keep_classes=not has_classes)
+        tables = _split_off(whole, is_held_out)
+        if parent is not None:
+            validation_frame = X.take(np.flatnonzero(is_held_out))
     else:
         tables = [whole]
 
@@ -181,8 +221,10 @@ def make_plan(
         customer_part=customer,
         label_column=_series_name(y),
         weight_column=_series_name(weight),
-        reading=X.attrs.get(READING_ATTRIBUTE, parent.reading if parent else {}),
+        reading=reading,
         host_choices=host_choices,
+        out_of_time=out_of_time,
+        validation_frame=validation_frame,
     )
 
 
@@ -278,16 +320,21 @@ def _warn_of_people_in_both(
         )
 
 
-def _split_off_holdout(
+def _held_out_rows(
     whole: LabelledTable, params: Params, customer: int, *, keep_classes: bool
-) -> list[LabelledTable]:
-    """Return the rows to train on, and the held-out rows.
+) -> Bits:
+    """Return whether each row is in the holdout.
 
     With `keep_classes`, every class keeps rows to train on. A warm start has no need of that.
     """
     is_held_out = held_out(whole.ids, customer, params.holdout, params.seed)
     if keep_classes:
         is_held_out = keeping_every_class(whole, is_held_out, customer, params)
+    return is_held_out
+
+
+def _split_off(whole: LabelledTable, is_held_out: Bits) -> list[LabelledTable]:
+    """Return the rows to train on, and the held-out rows."""
     held = whole.only(is_held_out)
     in_memory = replace(held, table=held.table.loaded())  # every round walks it
     return [whole.only(~is_held_out), in_memory]

@@ -96,8 +96,15 @@ def _with_host_choices(given: Params, parent: Model) -> Params:
 
 
 def _inherit(given: Params, stored: Params) -> Params:
-    """Fill in what was not given from `stored`. An objective given as None counts as not given."""
-    params = given.over(stored)
+    """Fill in what was not given from `stored`. An objective given as None counts as not given.
+
+    The cut-off of `validate_from` is never inherited: it would send every newer row to validation.
+    One that is given replaces an inherited holdout.
+    """
+    lapsed: dict[str, Any] = {"validate_from": None}
+    if given.validate_from:
+        lapsed["holdout"] = 0.0
+    params = given.over(stored.model_copy(update=lapsed))
     if params.objective is None:
         return params.model_copy(update={"objective": stored.objective})
     return params

@@ -88,7 +88,17 @@ def summarise(
         bytes=status.bytes,
         **result.booster.job_facts(),
         **_people(plan, result),
+        **_out_of_time(plan, result),
     )
+
+
+def _out_of_time(plan: Plan, result: FitResult) -> dict[str, Any]:
+    """Say how `validate_from` has cut the table, if it has."""
+    if plan.out_of_time is None:
+        return {}
+    ids = [table.ids for table in plan.tables]
+    matched = [found.rows for found in result.matches]
+    return {"out_of_time": plan.out_of_time.describe(ids, matched, plan.customer_part)}
 
 
 def _people(plan: Plan, result: FitResult) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hetero_boost.guest.baseline import Baseline, train_baseline
 from hetero_boost.guest.checkpoint import Checkpoint, CheckpointWriter, TrainedRound
+from hetero_boost.guest.comparison import Comparison
 from hetero_boost.guest.fit import FitResult, TrainingJob, fit
 from hetero_boost.guest.hosts import Hosts
 from hetero_boost.guest.retry import run_with_retries
@@ -13,6 +14,7 @@ from hetero_boost.guest.share_proof import naming_stale_shares
 from hetero_boost.guest.status import JobTracker
 from hetero_boost.guest.summarise import summarise
 from hetero_boost.model import Model
+from hetero_boost.model.summary import Provenance
 from hetero_boost.workers.interface import Workers
 
 
@@ -25,17 +27,21 @@ def train(
     start_threads: Callable[[], Workers],
     *,
     own_model: bool,
+    comparison: Comparison | None = None,
 ) -> Model:
     """Train a version, from the start or from `resumed`, and return it with its summary.
 
     When an attempt breaks, the next one goes on from the latest checkpoint. With `own_model`, a
     model of the guest's columns alone is kept with the version. It is trained on `start_threads`.
+    With a `comparison`, the version carries its verdict.
     """
     plan = job.plan
     tracker.protocol = plan.params.protocol
     job.protocol.check_training(plan.params, len(hosts), plan.gradients)
     if hosts.connecting.optional_host:
         job.protocol.check_optional_hosts()
+    if comparison is not None:
+        comparison.score_parent()
     progress = _RememberedProgress(job.checkpoints, resumed)
 
     def attempt(session: Session) -> FitResult:
@@ -48,7 +54,10 @@ def train(
         with tracker.timer.phase("compare"):
             baseline = train_baseline(plan, result, start_threads, keep=own_model)
     summary = summarise(plan, result, baseline, tracker, list(hosts))
-    return result.model.with_own(baseline.model).with_summary(summary)
+    model = result.model.with_own(baseline.model).with_summary(summary)
+    if comparison is not None:
+        model = model.with_provenance(Provenance(promotion=comparison.verdict(result)))
+    return model
 
 
 class _RememberedProgress:

@@ -69,6 +69,7 @@ class TrainingSummary(_SummaryPart):
         left_out: The optional hosts that did not join.
         assessment: Metrics and curves on the validation rows, or else on the training rows.
         gain: What the hosts' columns add on the validation rows, against the guest's alone.
+        out_of_time: With `validate_from`, the cut, and how many customers are on both sides.
         has_own_model: A model of the guest's columns alone is kept with the version.
         seconds: The time in each phase.
         bytes: What the guest "sent" and "received".
@@ -98,6 +99,7 @@ class TrainingSummary(_SummaryPart):
     hosts: dict[str, HostSummary] = {}
     assessment: dict[str, Any] | None = None
     gain: dict[str, Any] | None = None
+    out_of_time: dict[str, Any] | None = None
     has_own_model: bool = False
     job_id: str
     seconds: dict[str, float]
@@ -149,6 +151,24 @@ class HostColumnRecord(_SummaryPart):
         return ColumnNumbers(tuple(self.numbers), max(known, default=-1) + 1)
 
 
+class Promotion(_SummaryPart):
+    """The verdict on a version that was to become current only if it is no worse than its parent.
+
+    Attributes:
+        metric: The validation metric that decided, with the parent's value `before` and this
+            version's `after`. All three are None if the two could not be compared.
+        rows: The validation rows that both versions have scored, on which both were measured.
+        reason: Why the version was not accepted.
+    """
+
+    metric: str | None
+    before: float | None
+    after: float | None
+    rows: int
+    accepted: bool
+    reason: str | None
+
+
 class Provenance(BaseModel):
     """What asked for a version. Recovery from a crash reads this, and nothing else of a summary.
 
@@ -156,6 +176,7 @@ class Provenance(BaseModel):
         request: A digest of the `train` command, by which a resumed one knows its own result.
         query_result: A digest of the training table, if that command read it from a database.
         update: The update that made the version.
+        promotion: The verdict of `promote_if_better`.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -163,6 +184,17 @@ class Provenance(BaseModel):
     request: str | None = None
     query_result: str | None = None
     update: UpdateRecord | None = None
+    promotion: Promotion | None = None
+
+    @property
+    def is_rejected(self) -> bool:
+        """Whether `promote_if_better` has found that the version must not become current."""
+        return self.promotion is not None and not self.promotion.accepted
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """Restore a pickled record, which may be from before some of the fields."""
+        unset = dict.fromkeys(type(self).model_fields)
+        super().__setstate__(state | {"__dict__": unset | state["__dict__"]})
 
 
 def join_summary(

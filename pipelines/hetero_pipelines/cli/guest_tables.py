@@ -14,6 +14,7 @@ import pandas as pd
 from hetero_boost.data.columns import find_columns, loose_name
 from hetero_boost.data.date_orders import DateOrders
 from hetero_boost.errors import InvalidArgument
+from hetero_boost.guest.out_of_time import time_columns
 from hetero_boost.model import Model
 from hetero_pipelines.cli.options import LabelOptions
 from hetero_pipelines.tables.guest_query import read_guest_query
@@ -44,6 +45,8 @@ class GuestTables:
         verbatim: Columns whose cells stay as they are spelt, beside the model's own such columns.
         read_file: `read_table`, or `open_table` to leave a large Parquet table on disk.
         offset: The column that a refit makes the offset, whatever it was to the model.
+        compared_with: Another version that scores these rows, and so must find its own columns
+            read as it was trained on them.
     """
 
     flags: ReadSettings
@@ -51,6 +54,7 @@ class GuestTables:
     verbatim: Sequence[str] = ()
     read_file: Callable[[Path, ReadSettings, Sequence[str], str | None], Any] = read_table
     offset: str | None = None
+    compared_with: Model | None = None
 
     @property
     def reading(self) -> ReadSettings:
@@ -96,6 +100,7 @@ class GuestTables:
             known_columns = self.model.share.columns
             verbatim += [column.name for column in known_columns if column.kind == "category"]
             verbatim += self.model.params.ignore
+            verbatim += time_columns(self.model.reading)
             offset = loose_name(self.offset or self.model.params.offset or "")
             verbatim = [name for name in verbatim if loose_name(name) != offset]
             remembered = {
@@ -103,6 +108,8 @@ class GuestTables:
                 "date_orders": DateOrders.from_reading(self.model.reading),
                 "date_columns": [column.name for column in known_columns if column.kind == "date"],
             }
+        if self.compared_with is not None:
+            verbatim = _verbatim_for_both(verbatim, self.compared_with)
         if not id_columns:
             raise InvalidArgument("--id is required")
         settings = self.reading.model_dump() | {"id": id_columns} | remembered
@@ -127,6 +134,15 @@ class GuestTables:
         earlier = DateOrders.from_reading(self.model.reading if self.model else {})
         found = earlier.found | training_table.attrs.get("date_orders", {})
         return remembered | DateOrders(found=found).as_reading()
+
+
+def _verbatim_for_both(verbatim: Sequence[str], other: Model) -> list[str]:
+    """Return the columns that keep their spelling, if another version has to read the table too."""
+    columns = [column for column in other.share.columns if not column.retired]
+    respelled = {loose_name(column.name) for column in columns if column.kind != "category"}
+    respelled.add(loose_name(other.params.offset or ""))
+    categories = [column.name for column in columns if column.kind == "category"]
+    return [name for name in verbatim if loose_name(name) not in respelled] + categories
 
 
 def pop_column(table: pd.DataFrame, name: str, purpose: str) -> "pd.Series[Any]":

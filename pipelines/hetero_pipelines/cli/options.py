@@ -121,6 +121,11 @@ class TrainOptions(FitOptions):
     refit: bool = Field(False, description="Train the next version from scratch.")
     resume: bool = Field(False, description="Finish the job that broke.")
     no_promote: bool = Field(False, description="Do not make the new version current.")
+    promote_if_better: bool = Field(
+        False,
+        description="Make the new version current only if it is no worse than the current one, on "
+        "the same validation rows.",
+    )
     callback: Names = Field((), description="A Callback class or object, as MODULE:NAME.")
     no_own_model: bool = Field(
         False, description="Do not also train the model that `--unmatched own` scores with."

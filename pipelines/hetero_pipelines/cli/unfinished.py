@@ -3,9 +3,10 @@
 A job leaves these traces, in this order:
 
 1. The file `started`, which stands for the job until it has a checkpoint. It holds a digest of the
-   command and the number of the version that was current, or else nothing.
+   command and the number of the version that was current, or else nothing. It ends in
+   `promote_if_better` if the command has that option.
 2. The checkpoint, to which each round is added.
-3. The new version, with a digest of the command that asked for it.
+3. The new version, with a digest of the command that asked for it, and any verdict on it.
 
 Then it deletes the first two. The process may be killed between any two of these steps, and the
 same command with `--resume` must then end with exactly one new version.
@@ -15,7 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from hetero_boost.errors import InvalidArgument
-from hetero_boost.guest.checkpoint import Checkpoint, TrainedRound
+from hetero_boost.guest.checkpoint import COMPARED, Checkpoint, TrainedRound
 from hetero_boost.model import Model
 from hetero_boost.wire.outcomes import Outcome, outcome_of
 from hetero_pipelines.cli.console import warn
@@ -25,7 +26,7 @@ from hetero_pipelines.storage.files import DamagedFile, atomic
 from hetero_pipelines.storage.models import ModelStore
 
 # The options that say what kind of job it is. A checkpoint lists those that were on.
-_JOB_KINDS = ("warm_start", "refit", "no_promote")
+_JOB_KINDS = ("warm_start", "refit", "no_promote", COMPARED)
 
 # A job that ends so was given something wrong, and repeating it would not help.
 _MISTAKES = (Outcome.INVALID_ARGUMENT, Outcome.DATA_ERROR, Outcome.PEER_ERROR)
@@ -51,6 +52,7 @@ class UnfinishedJob:
         self._has_finished = False
         self._earlier_start = self._read_earlier_start()
         self._checkpointed_round: int | None = None
+        self._require_comparison_of_earlier_start()
 
     @property
     def starts_over(self) -> bool:
@@ -82,9 +84,10 @@ class UnfinishedJob:
     def store_result(self, model: Model) -> Model:
         """Store the job's version, and return it as stored.
 
-        It becomes current, unless the job was told otherwise or that would undo a later choice.
+        It becomes current, unless the job was told otherwise, it was found worse than its parent,
+        or that would undo a later choice.
         """
-        promote = not self.options.no_promote
+        promote = not (self.options.no_promote or model.provenance.is_rejected)
         is_overtaken = promote and self._is_overtaken(model)
         stored = self._store.add(model, promote=promote and not is_overtaken)
         if is_overtaken and stored.version != self._store.current_if_known():
@@ -104,7 +107,19 @@ class UnfinishedJob:
 
     def _start(self) -> str:
         """Return what the mark would say of a job that began now."""
-        return f"{self._request} {self._store.current_if_known()}"
+        start = f"{self._request} {self._store.current_if_known()}"
+        return f"{start} {COMPARED}" if self.options.promote_if_better else start
+
+    def _require_comparison_of_earlier_start(self) -> None:
+        """Refuse to drop the comparison of a job that broke before it had a checkpoint."""
+        starts_again = self.options.resume and self.resumed is None and self._start_mark.exists()
+        if not starts_again or self.options.promote_if_better:
+            return
+        if self._start_mark.read_text(errors="replace").endswith(COMPARED):
+            raise InvalidArgument(
+                f"the job that broke had {flag(COMPARED)}, and has no checkpoint; repeat its "
+                "whole command with --resume, or start another job without --resume"
+            )
 
     def _read_earlier_start(self) -> str | None:
         """Return what the mark says, if this command resumes the job that wrote it."""

@@ -62,6 +62,8 @@ def run(arguments: AuditArguments) -> dict[str, Any]:
             "match_by: an audit's attacks take each row for another person, so its figures would "
             "be wrong; audit a table with one row for each person"
         )
+    if params.validate_from:
+        raise InvalidArgument("validate_from: an audit takes its held-out rows from `holdout`")
     if not params.holdout:
         raise InvalidArgument("holdout: an audit needs held-out rows")
     tables = GuestTables(arguments.reading, None, verbatim=params.categorical + params.ignore)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from hetero_boost.callbacks import Callback
+from hetero_boost.data.time_cut import split_setting
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.guest.plan import READING_ATTRIBUTE
 from hetero_boost.model import Model
@@ -47,8 +48,10 @@ def run(arguments: TrainArguments) -> dict[str, Any]:
     options = arguments.options
     if options.warm_start and options.refit:
         raise InvalidArgument("give either --warm-start or --refit, not both")
-    if options.validation_host and not options.validation:
-        raise InvalidArgument("--validation-host needs --validation")
+    if options.promote_if_better and options.no_promote:
+        raise InvalidArgument("give either --promote-if-better or --no-promote, not both")
+    if options.validation_host and not (options.validation or arguments.params.validate_from):
+        raise InvalidArgument("--validation-host needs --validation or --validate-from")
     callbacks = [resolve_callback(name) for name in options.callback]
     request = request_digest(arguments)
 
@@ -68,6 +71,7 @@ def run(arguments: TrainArguments) -> dict[str, Any]:
                     model = _with_provenance(model, request=request)
                     model = unfinished.store_result(model)
     _describe(model, arguments.job.model)
+    _describe_verdict(model, store)
     return model.summary
 
 
@@ -79,6 +83,8 @@ def request_digest(arguments: TrainArguments) -> str:
     data = arguments.job.data
     modified_at = data.stat().st_mtime_ns if data.exists() else None
     options = arguments.options.model_dump(exclude={"resume", "no_own_model"})
+    if not arguments.options.promote_if_better:
+        del options["promote_if_better"]
     given_params = arguments.params.model_dump(exclude_unset=True)
     text = repr((str(data), modified_at, (options, given_params)))
     return hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_CHARACTERS]
@@ -96,15 +102,24 @@ def _train(
     params = arguments.params
     # The model whose settings stand in for those that are not given.
     if unfinished.resumed is not None:
-        parent = None  # the checkpoint has all that the job needs of it
         earlier_model: Model | None = unfinished.resumed.model
+        parent = None  # the checkpoint has all that training needs of it
+        if options.promote_if_better:
+            parent = _parent_to_compare_with(store, unfinished.resumed.model)
     else:
         parent = _load_parent(store, options)
         earlier_model = parent
 
     verbatim = params.categorical + params.ignore
+    if params.validate_from:  # its reader knows more spellings of a month than a table's does
+        verbatim += (split_setting(params.validate_from)[0],)
     tables = GuestTables(
-        arguments.reading, earlier_model, verbatim, read_file=open_table, offset=params.offset
+        arguments.reading,
+        earlier_model,
+        verbatim,
+        read_file=open_table,
+        offset=params.offset,
+        compared_with=parent if options.promote_if_better else None,
     )
     X, y, weight = tables.read_labelled(arguments.job.data, arguments.labels, needs_weight=True)
     X.attrs[READING_ATTRIBUTE] = tables.to_remember(X)
@@ -144,6 +159,7 @@ def _train(
             checkpoints=unfinished,
             resume=options.resume,
             own_model=not options.no_own_model,
+            promote_if_better=options.promote_if_better,
         )
     if RESULT_DIGEST in X.attrs:
         return _with_provenance(model, query_result=X.attrs[RESULT_DIGEST])
@@ -192,6 +208,17 @@ def _load_parent(store: ModelStore, options: TrainOptions) -> Model | None:
     return None
 
 
+def _parent_to_compare_with(store: ModelStore, unfinished: Model) -> Model:
+    """Return the version that a resumed job started from, which need not be current any more."""
+    for stored in store.newest_first():
+        if stored.version_id == unfinished.parent_id:
+            return stored
+    raise InvalidArgument(
+        "the job that broke had --promote-if-better, but the version to compare with is pruned, "
+        "lost or damaged; restore that, or start over without --resume"
+    )
+
+
 def _setting(name: str, given: Params, earlier_model: Model | None) -> Any:
     """Return a setting as it was given, or else as the job inherits it."""
     if earlier_model is None or name in given.model_fields_set:
@@ -228,6 +255,13 @@ def _describe(model: Model, folder: Path) -> None:
     if assessment and assessment["table"] == "validation":
         how = f", held out by {assessment['customer']!r}" if model.params.holdout else ""
         say(f"Validated on {assessment['rows']:,} of {assessment['input_rows']:,} other rows{how}.")
+    if "out_of_time" in summary:
+        cut = summary["out_of_time"]
+        say(
+            f"  out of time: those with {cut['column']!r} from {cut['from']} on; "
+            f"{cut['customers_in_training']:,} of their {cut['customers']:,} customers also have "
+            "rows in training"
+        )
     if summary["labels"]["unmatched"]["rows"]:
         for which_rows, profile in summary["labels"].items():
             say(f"  labels of {which_rows} rows: {_describe_labels(profile)}")
@@ -249,6 +283,21 @@ def _describe(model: Model, folder: Path) -> None:
     say(
         f"Wrote version {model.version} to {folder}: up to round {model.rounds}{why}, "
         f"{summary['objective']}, in {summary['seconds']['total']:.1f} s."
+    )
+
+
+def _describe_verdict(model: Model, store: ModelStore) -> None:
+    """Say what --promote-if-better has found, if it was given."""
+    verdict = model.provenance.promotion
+    if verdict is None:
+        return
+    if not verdict.accepted:
+        say(f"Rejected: {store.why_rejected(model.version, verdict.reason)}")
+        return
+    outcome = "is current" if store.current_if_known() == model.version else "is not current"
+    say(
+        f"Accepted: validation {verdict.metric} went from {verdict.before:.6g} to "
+        f"{verdict.after:.6g}, on the same {verdict.rows:,} rows. Version {model.version} {outcome}."
     )
 
 

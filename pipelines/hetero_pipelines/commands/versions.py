@@ -45,7 +45,9 @@ def run(arguments: VersionsArguments) -> dict[str, Any]:
         warn(str(error))
         current = None
     versions = _list_versions(store, current)
-    print(tabulate([_as_table_row(version) for version in versions], _COLUMNS))
+    has_verdicts = any("promotion" in version for version in versions)
+    columns = [*_COLUMNS, "promotion"] if has_verdicts else _COLUMNS
+    print(tabulate([_as_table_row(version) for version in versions], columns))
     for version in versions:
         if "damaged" in version:
             warn(version["damaged"])
@@ -85,6 +87,8 @@ def _list_versions(store: ModelStore, current: int | None) -> list[dict[str, Any
                 "rows": model.summary.get("rows"),
                 "metrics": final_metrics(model),
             }
+            if "promotion" in model.summary:
+                version["promotion"] = model.summary["promotion"]
         versions.append(version)
     return versions
 
@@ -95,7 +99,12 @@ def _as_table_row(version: dict[str, Any]) -> dict[str, Any]:
     if version["metrics"]:
         table = list(version["metrics"])[-1]
         metrics = f"{table}: {describe_metrics(version['metrics'][table])}"
-    return version | {"": "*" if version["current"] else "", "metrics": metrics}
+    verdict = ""
+    if "promotion" in version:
+        promotion = version["promotion"]
+        verdict = "accepted" if promotion["accepted"] else f"rejected: {promotion['reason']}"
+    mark = "*" if version["current"] else ""
+    return version | {"": mark, "metrics": metrics, "promotion": verdict}
 
 
 def _versions_to_prune(options: VersionsOptions, whole: list[int], store: ModelStore) -> set[int]:

@@ -162,6 +162,18 @@ class ModelStore:
             f"To make it current, run: {self.promote_command(version)}"
         )
 
+    def why_rejected(self, version: int, reason: str | None) -> str:
+        """Tell the user that `promote_if_better` has rejected a version, and how to overrule it."""
+        return (
+            f"version {version} is stored, but is not made current: {reason}. "
+            f"To make it current all the same, run: {self.promote_command(version)}"
+        )
+
+    def has(self, model: Model) -> bool:
+        """Say whether this very version is stored here, under any number."""
+        own_ids = ClaimedIds(model.model_id, model.version_id)
+        return own_ids in map(self.files.claimed_ids, self.versions())
+
     def require_same_model(self, model: Model) -> None:
         """Refuse a version of another model than the one that the directory holds, if any."""
         if model.parent_id is None:

@@ -69,9 +69,10 @@ def save(model: Model, folder: str | os.PathLike[str], *, promote: bool = True) 
         The model's directory. It is made if need be. It holds the versions of one model only.
     promote : bool, default True
         Make this the current version, which `load` and the commands use unless told otherwise. A
-        directory's first version is current either way. If the job was resumed, and its parent is
-        no longer current, the version is stored with a warning and is not made current. A second
-        call then makes it so.
+        directory's first version is current either way. If the job was resumed or had
+        `promote_if_better`, and its parent is no longer current, the version is stored with a
+        warning and is not made current. A second call then makes it so. A version that
+        `promote_if_better` has rejected is stored with a warning, and no call makes it current.
 
     Returns
     -------
@@ -103,10 +104,17 @@ def save(model: Model, folder: str | os.PathLike[str], *, promote: bool = True) 
     if not isinstance(model, Model):
         raise InvalidArgument("model: should be a Model, as `Guest.fit` returns it")
     store = ModelStore(folder)
+    verdict = model.provenance.promotion
+    is_rejected = promote and model.provenance.is_rejected
+    promote = promote and not is_rejected
     with store.writing():
-        is_overtaken = promote and store.was_resumed(model) and store.is_overtaken(model)
+        # A verdict says nothing of a version that has become current in the parent's place.
+        needs_parent = store.was_resumed(model) or (verdict is not None and not store.has(model))
+        is_overtaken = promote and needs_parent and store.is_overtaken(model)
         stored = store.add(model, promote=promote and not is_overtaken)
         store.discard_checkpoint_of(stored)
+    if verdict is not None and is_rejected:
+        warnings.warn(store.why_rejected(stored.version, verdict.reason), stacklevel=3)
     if is_overtaken:
         text = f"{store.why_not_current(stored.version)}, or call save() again"
         warnings.warn(text, stacklevel=3)  # the caller's line, past the decorator

@@ -1,5 +1,4 @@
 """Continuous updates, at the guest: labelled rows wait on disk, and batches become versions.
 
-`updater` drives it. `rows` turns a table into what `buffer` stores, and back. `verdict` decides
-whether a new version becomes current.
+`updater` drives it. `rows` turns a table into what `buffer` stores, and back.
 """

@@ -26,6 +26,7 @@ from hetero_boost.data.labels import as_targets
 from hetero_boost.data.lazy_frame import require_frame
 from hetero_boost.data.offsets import read_offsets
 from hetero_boost.errors import DataError, InvalidArgument, TooFewMatches
+from hetero_boost.evaluation.verdict import judge
 from hetero_boost.guest.guest import Guest
 from hetero_boost.guest.plan import Validation
 from hetero_boost.model import Model
@@ -41,7 +42,6 @@ from hetero_pipelines.updates.buffer import Buffer
 from hetero_pipelines.updates.parent_scores import ParentScores
 from hetero_pipelines.updates.rows import BatchTable, to_rows, to_table
 from hetero_pipelines.updates.settings import ROUNDS, ROWS_PER_UPDATE, SEALED_ROUNDS, UpdateSettings
-from hetero_pipelines.updates.verdict import judge
 from hetero_transfer.errors import PeerError
 
 logger = logging.getLogger(__name__)
@@ -175,6 +175,11 @@ class Updater:
         self._rounds = remembered.get("rounds")
         self._params = Params(**(switched_off | given))
         self._switched_off = switched_off.keys() - given.keys()
+        if self._params.validate_from:
+            raise InvalidArgument(
+                "validate_from: an update cannot take it, because ever more of each batch would "
+                "lie past the cut-off; give `validation` rows instead"
+            )
         if self._params.holdout:  # refuse before any row is stored
             self._params_for(self._store.load())
 
@@ -387,7 +392,8 @@ class Updater:
                 "opens no score of its parent; give `validation` rows instead"
             )
         rounds = self._rounds or (SEALED_ROUNDS if parent.is_sealed else ROUNDS)
-        return Params(**self._params.model_dump(exclude_unset=True) | {"rounds": rounds})
+        fixed = {"rounds": rounds, "validate_from": None}
+        return Params(**self._params.model_dump(exclude_unset=True) | fixed)
 
     def _guest_for_update(self) -> Guest:
         """Return the guest for the job that starts now. The command line records each such job."""
@@ -406,13 +412,19 @@ class Updater:
         metrics_before = trained.training.start_metrics["validation"]
         if parent_scores is not None:
             metrics_before = parent_scores.metrics_beside(trained)
+        verdict: dict[str, Any] = {"accepted": True}  # as is every version, with no validation rows
+        if metrics_before:
+            assert trained.training.assessment is not None  # every job with such rows makes one
+            metrics_after = trained.training.assessment["metrics"]
+            has_new_rounds = trained.rounds > parent.rounds
+            verdict = judge(metrics_before, metrics_after, has_new_rounds=has_new_rounds)
         record = UpdateRecord(
             batch=batch,
             parent=parent.version,
             input_rows=len(table.X),
             rows=trained.training.rows,
             rounds=trained.rounds,
-            **judge(trained.training, metrics_before),
+            **verdict,
         )
         # The settings that were switched off for the update remain the model's own.
         own_settings = parent.params.model_dump(include=self._switched_off)

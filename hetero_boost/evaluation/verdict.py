@@ -1,27 +1,22 @@
-"""The guest decides whether the version that an update has trained may become current."""
+"""The rule by which a new version may become current. Updates and `promote_if_better` share it."""
 
 from typing import Any
 
 from hetero_boost.errors import DataError
 from hetero_boost.metrics import HIGHER_IS_BETTER, Metrics
-from hetero_boost.model.summary import TrainingSummary
 
 
-def judge(training: TrainingSummary, metrics_before: Metrics) -> dict[str, Any]:
-    """Return the verdict on an update's training job, as fields of an `UpdateRecord`.
+def judge(of_parent: Metrics, of_version: Metrics, *, has_new_rounds: bool) -> dict[str, Any]:
+    """Return the verdict on a version, from its and its parent's metrics on the same rows.
 
-    The first metric that has a value decides, on the same validation rows before and after the
-    job. The version is accepted unless it is worse, or early stopping kept none of its rounds.
-    Without validation rows there are no `metrics_before`, and every version is accepted.
+    The first metric that has a value decides. The version is accepted unless it is worse, or early
+    stopping kept none of its rounds. Raises DataError if no metric has a value.
     """
-    if not metrics_before:
-        return {"accepted": True}
-    metric, before = _first_with_value(metrics_before)
-    assert training.assessment is not None  # every job with validation rows makes one
-    after = training.assessment["metrics"][metric]
+    metric, before = _first_with_value(of_parent)
+    after = of_version[metric]
     comparison = {"metric": metric, "before": before, "after": after}
 
-    if training.rounds == training.start_round:
+    if not has_new_rounds:
         reason = f"no round improved validation {metric}"
     elif after is None:
         reason = f"validation {metric} went from {before:.6g} to none"
@@ -32,7 +27,7 @@ def judge(training: TrainingSummary, metrics_before: Metrics) -> dict[str, Any]:
     return comparison | {"accepted": False, "reason": reason}
 
 
-def _first_with_value(metrics: dict[str, float | None]) -> tuple[str, float]:
+def _first_with_value(metrics: Metrics) -> tuple[str, float]:
     """Return the name and value of the first metric that could be measured."""
     for name, value in metrics.items():
         if value is not None:
