@@ -32,6 +32,7 @@ from hetero_boost.guest.checkpoint import CheckpointStore, NoCheckpoints
 from hetero_boost.guest.comparison import Comparison, wants_comparison
 from hetero_boost.guest.fit import TrainingJob
 from hetero_boost.guest.hosts import HostLink, Hosts
+from hetero_boost.guest.notebook import notebook_bars
 from hetero_boost.guest.plan import Validation, make_plan
 from hetero_boost.guest.predict import PredictionJob, PredictionResult, predict
 from hetero_boost.guest.predict_own import predict_with_own
@@ -235,6 +236,7 @@ class Guest:
         resume: bool = False,
         own_model: bool = True,
         promote_if_better: bool = False,
+        progress: bool = True,
     ) -> Model:
         """Train a new model, or the next version of one, on the rows that every host knows.
 
@@ -273,6 +275,8 @@ class Guest:
             rows. The verdict is `summary["promotion"]`, and `hetero_pipelines.save` makes the
             version current only if it is no worse. For a refit or a sealed model, the hosts first
             serve a prediction with the parent.
+        progress : bool, default True
+            In a Jupyter notebook, show a progress bar.
 
         Returns
         -------
@@ -306,7 +310,8 @@ class Guest:
         >>> second.version, second.rounds, second.params.depth
         (2, 8, 2)
         """
-        callback = CallbackList(checked_callbacks(callbacks))
+        bars = notebook_bars() if progress else []
+        callback = CallbackList([*checked_callbacks(callbacks), *bars])
         if gradients is not None and not callable(gradients):
             raise InvalidArgument("gradients: should be a function")
         if checkpoints is not None and not hasattr(checkpoints, "locked"):

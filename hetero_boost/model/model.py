@@ -10,11 +10,13 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import Field, computed_field, field_serializer, model_validator
 
 from hetero_boost.arrays import Floats
 from hetero_boost.data.labels import Label
 from hetero_boost.metrics import Bands
+from hetero_boost.model.description import describe_version, importance_table, learning_curves_table
 from hetero_boost.model.summary import (
     HostColumnRecord,
     Provenance,
@@ -74,6 +76,12 @@ class Model(ExtendedRecord):
         positive one is last. For amounts the list is empty.
     summary : dict
         The record of the job that trained it, as `hetero-boost train --json` prints it.
+    importance : DataFrame
+        A row for each column that has a split, with the most important first. It has the `party`,
+        any `name` that a host has published, the total `gain` and the number of `splits`.
+    learning_curves : DataFrame
+        A row for each round that the version's job trained, kept or not, and a column for each
+        metric of each table, such as `train_logloss` and `validation_auc`.
 
     Examples
     --------
@@ -83,7 +91,7 @@ class Model(ExtendedRecord):
     >>> model = Guest().fit(X, X.age > 25, Params(rounds=5))
     >>> model.version, model.rounds, model.classes
     (1, 5, [False, True])
-    >>> model.summary["importance"][0]["column"]
+    >>> model.importance.index[0]
     'age'
     """
 
@@ -127,6 +135,16 @@ class Model(ExtendedRecord):
         return join_summary(self.training, self.provenance, self.host_columns)
 
     @property
+    def importance(self) -> pd.DataFrame:
+        """The feature importance of each column that has a split."""
+        return importance_table(self.summary)
+
+    @property
+    def learning_curves(self) -> pd.DataFrame:
+        """The metrics after each round of the job that trained this version."""
+        return learning_curves_table(self.summary)
+
+    @property
     def is_sealed(self) -> bool:
         """Whether the leaves exist only as secret shares, of which the host has one."""
         return self.share.sealed is not None
@@ -149,7 +167,14 @@ class Model(ExtendedRecord):
             f"<Model {self.model_id} version {self.version}: {self.rounds} rounds, hosts {hosts}>"
         )
 
-    __str__ = __repr__
+    def __str__(self) -> str:
+        if self.training is None:
+            return repr(self)
+        return describe_version(self.summary, [host.name for host in self.hosts], self.classes)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Show the summary where IPython would show the `repr`."""
+        printer.text(str(self))
 
     def starting_scores(self, rows: int, offsets: Floats | None) -> Floats:
         """Return the raw scores, [row, class], that so many rows have before the first tree.

@@ -13,9 +13,10 @@ import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
 from hetero_boost.guest.guest import Guest
+from hetero_boost.model.description import describe_metrics
 from hetero_boost.params import Params
 from hetero_pipelines.cli.console import say
-from hetero_pipelines.cli.progress import ProgressBar, describe_metrics
+from hetero_pipelines.cli.progress import ProgressBar
 from hetero_pipelines.connecting.connect import connect
 
 _GUESTS_COLUMNS = "texture|smoothness|symmetry|fractal"  # the weaker ones

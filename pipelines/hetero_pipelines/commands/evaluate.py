@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from hetero_boost.model.description import describe_metrics
 from hetero_pipelines.cli.arguments import EvaluateArguments
 from hetero_pipelines.cli.console import say
 from hetero_pipelines.cli.guest_tables import GuestTables
-from hetero_pipelines.cli.progress import describe_metrics
 from hetero_pipelines.cli.recorded_job import RecordedJob
 from hetero_pipelines.cli.unmatched import describe_unmatched
 from hetero_pipelines.storage.saving import load

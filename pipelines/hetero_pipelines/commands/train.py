@@ -19,6 +19,7 @@ from hetero_boost.data.time_cut import split_setting
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.guest.plan import READING_ATTRIBUTE
 from hetero_boost.model import Model
+from hetero_boost.model.description import describe_gain, describe_metrics, final_metrics
 from hetero_boost.model.split_counts import importance_by_splits
 from hetero_boost.params import Params
 from hetero_boost.protocols import SEALED
@@ -28,7 +29,7 @@ from hetero_pipelines.cli.console import say, warn
 from hetero_pipelines.cli.guest_tables import GuestTables
 from hetero_pipelines.cli.long_job import LongJobNotice
 from hetero_pipelines.cli.options import TrainOptions
-from hetero_pipelines.cli.progress import ProgressBar, describe_metrics, final_metrics
+from hetero_pipelines.cli.progress import ProgressBar
 from hetero_pipelines.cli.recorded_job import RecordedJob
 from hetero_pipelines.cli.share_checks import share_problems
 from hetero_pipelines.cli.unfinished import UnfinishedJob
@@ -265,20 +266,15 @@ def _describe(model: Model, folder: Path) -> None:
     if summary["labels"]["unmatched"]["rows"]:
         for which_rows, profile in summary["labels"].items():
             say(f"  labels of {which_rows} rows: {_describe_labels(profile)}")
-    for table, metrics in final_metrics(model).items():
+    for table, metrics in final_metrics(model.summary).items():
         say(f"  {table}: {describe_metrics(metrics)}")
     if model.is_sealed:
         _describe_sealed(model)
     for name, host in summary.get("hosts", {}).items():
         if host.get("noise"):
             say(f"  host {name} added noise of {host['noise']:g} slot units to its sums")
-    gain = summary.get("gain")
-    if gain:
-        say(
-            f"  held-out {gain['metric']}: {gain['joint']:.4g} with the hosts and "
-            f"{gain['guest_alone']:.4g} alone, a gain of {gain['gain']:.3g} "
-            f"(95% interval {gain['low']:.3g} to {gain['high']:.3g})"
-        )
+    if summary.get("gain"):
+        say(f"  {describe_gain(summary['gain'])}")
     why = "" if summary["stop_reason"] == "rounds" else f" (stopped: {summary['stop_reason']})"
     say(
         f"Wrote version {model.version} to {folder}: up to round {model.rounds}{why}, "

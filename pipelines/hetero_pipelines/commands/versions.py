@@ -6,12 +6,12 @@ from typing import Any
 from hetero_boost.errors import DataError, InvalidArgument
 from hetero_boost.guest import admin
 from hetero_boost.model import Model
+from hetero_boost.model.description import describe_metrics, final_metrics
 from hetero_boost.params import ConnectionSettings
 from hetero_pipelines.cli.arguments import VersionsArguments
 from hetero_pipelines.cli.console import say, tabulate, warn
 from hetero_pipelines.cli.hosts import hosts_without_model
 from hetero_pipelines.cli.options import HostOptions, VersionsOptions
-from hetero_pipelines.cli.progress import describe_metrics, final_metrics
 from hetero_pipelines.connecting.connect import is_service
 from hetero_pipelines.storage.files import DamagedFile
 from hetero_pipelines.storage.models import ModelStore
@@ -85,7 +85,7 @@ def _list_versions(store: ModelStore, current: int | None) -> list[dict[str, Any
                 "parent": model.summary.get("parent") or number_of_id.get(model.parent_id),
                 "rounds": model.rounds,
                 "rows": model.summary.get("rows"),
-                "metrics": final_metrics(model),
+                "metrics": final_metrics(model.summary),
             }
             if "promotion" in model.summary:
                 version["promotion"] = model.summary["promotion"]
