@@ -121,7 +121,7 @@ def _require_no_empty(name: str, is_empty: Bits) -> None:
     if is_empty.any():
         raise DataError(
             f"validate_from: column {name!r} is empty in {is_empty.sum():,} rows, first in data "
-            f"row {is_empty.argmax() + 1}, so they belong to neither side; fill them in or drop them"
+            f"row {is_empty.argmax() + 1}, so they are on neither side; fill them in or drop them"
         )
 
 
@@ -194,7 +194,7 @@ def _fault(name: str, texts: "pd.Series[str]", is_faulty: "pd.Series[bool]", pro
 
 
 def _is_typed_with_zone(cells: "pd.Series[Any]") -> bool:
-    """Say whether a column of typed times, of which none is missing, is in another zone than UTC."""
+    """Say whether a column of typed times, with none missing, is in another zone than UTC."""
     first = cells.iloc[0]
     zone = getattr(first, "tzinfo", None)
     return zone is not None and str(zone) != "UTC"

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from hetero_boost.data.people import columns_to_match
+from hetero_boost.guest.counting import ask_to_count
 from hetero_boost.guest.hosts import Hosts
 from hetero_boost.guest.joining import join_hosts
 from hetero_boost.guest.session import Session
@@ -23,6 +24,7 @@ from hetero_boost.records import random_id
 from hetero_boost.wire import variables
 from hetero_boost.wire.messages_pb2 import ShareVerdict
 from hetero_boost.wire.requests import (
+    MatchRequest,
     PredictRequest,
     PruneRequest,
     ReleaseRequest,
@@ -37,7 +39,7 @@ T = TypeVar("T")
 
 
 def check(hosts: Hosts, task: Task, params: Params) -> dict[str, PeerFailure | int | None]:
-    """Ask each host whether it would consent to train, or to predict, with these settings.
+    """Ask each host whether it would consent to this task, with these settings.
 
     A host reads its dataset to answer, but no id is exchanged. One that would consent answers
     how many parts its ids have, or None if it is too old to tell.
@@ -49,6 +51,10 @@ def check(hosts: Hosts, task: Task, params: Params) -> dict[str, PeerFailure | i
             protocol.check_optional_hosts()
 
     def ask(session: Session, name: str) -> int | None:
+        if task == Task.MATCH:
+            job_id = session.tracker.job_id
+            count = MatchRequest(job_id, hosts[name].dataset, (), id_count=0, check_only=True)
+            return ask_to_count(session, name, count)[1]
         request = _trial_request(session.tracker.job_id, hosts[name].dataset, task, params)
         joined = join_hosts(session, protocol, {name: request})
         return next(iter(joined.consents[name].id_parts), None)

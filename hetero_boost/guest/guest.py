@@ -30,6 +30,7 @@ from hetero_boost.guest import admin
 from hetero_boost.guest.announcing import announced
 from hetero_boost.guest.checkpoint import CheckpointStore, NoCheckpoints
 from hetero_boost.guest.comparison import Comparison, wants_comparison
+from hetero_boost.guest.counting import CountingJob
 from hetero_boost.guest.fit import TrainingJob
 from hetero_boost.guest.hosts import HostLink, Hosts
 from hetero_boost.guest.notebook import notebook_bars
@@ -160,17 +161,18 @@ class Guest:
         """Measure what each column of each party says about the labels, before any training.
 
         The figures are those of the rows that every host knows. No model is made or stored.
+        Without labels, this only counts the ids that each host has too, and no party learns which.
 
         Parameters
         ----------
         X : DataFrame
-            The guest's columns, indexed by id. Each id may appear once.
+            The guest's columns, indexed by id. With labels, each id may appear once.
         y : array-like, optional
             A label for each row. A Series is matched to `X` by its index, and anything else by
             position.
         params : Params, optional
             The settings, of which those for the protocol, the columns, the labels and matching
-            apply. `bins` is 10 unless it is given. The sealed protocol is refused.
+            apply. `bins` is 10 unless it is given. With labels, the sealed protocol is refused.
         weight : array-like, optional
             A weight for each row, matched to `X` as `y` is.
         compare : DataFrame, optional
@@ -208,8 +210,10 @@ class Guest:
         0  region  0.29      0.0
         """
         if y is None:
-            raise InvalidArgument("y: screening needs labels")
-        plan = make_screen_plan(X, y, params, weight, compare)
+            counting = CountingJob(self._hosts, X, params, weight, compare)
+            tracker = self._begin_job()
+            return run_with_retries(tracker, self._hosts, self._start_workers, counting.attempt)
+        plan = make_screen_plan(X, y, params, weight, compare, self._hosts)
         protocol = guest_half(plan.params.protocol)
         protocol.check_screening(plan.params, len(self._hosts))
         tracker = self._begin_job()

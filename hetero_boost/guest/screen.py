@@ -13,8 +13,11 @@ from typing import Any
 import numpy as np
 
 from hetero_boost.arrays import Bits, Floats
+from hetero_boost.data.columns import loose_name
 from hetero_boost.data.labels import as_targets
 from hetero_boost.data.table import Table
+from hetero_boost.errors import DataError
+from hetero_boost.guest.column_names import ColumnChoice
 from hetero_boost.guest.joining import join_hosts
 from hetero_boost.guest.matching import Matches, match_ids
 from hetero_boost.guest.root_sums import RootSums, roots_for
@@ -69,7 +72,9 @@ def screen(session: Session, protocol: GuestHalf[Any], plan: ScreenPlan) -> Scre
         root_count = Number(value=roots_for(addends.count))
         hosts.with_each(lambda channel: channel.send(variables.ROOT_COUNT, root_count))
         listed = hosts.with_each(_receive_columns)
-        columns = _Screener(protocol, hosts, plan, matches, listed).figures(addends)
+        ignored = _ignored_columns(plan.ignored, listed)
+        figures = _Screener(protocol, hosts, plan, matches, listed).figures(addends)
+        columns = [one for one in figures if (one["party"], one["column"]) not in ignored]
         hosts.with_each(lambda channel: channel.send(variables.SCREENED, Nothing()))
 
     summary = _summary(session, plan, hosts, matches, y, columns)
@@ -101,6 +106,37 @@ def _receive_columns(channel: Channel) -> _ListedColumns:
     are_rising = all(lower < higher for lower, higher in pairwise(numbers))
     channel.require(are_rising and len(numbers) <= MAX_COLUMNS, "its columns are out of range")
     return _ListedColumns(numbers, published)
+
+
+def _ignored_columns(
+    choices: Sequence[ColumnChoice], listed: Mapping[str, _ListedColumns]
+) -> set[tuple[str, str]]:
+    """Return the host and the HOST.N of each column that the guest leaves out of the figures.
+
+    Hosts are not told. Raises DataError for a choice that stands for no column.
+    """
+    ignored = set()
+    for choice in choices:
+        hosts = [host for host in listed if choice.host in (host, None)]
+        found = {
+            (host, f"{host}.{number}")
+            for host in hosts
+            for number in listed[host].numbers
+            if _is_chosen(choice, number, listed[host].published.get(number, PublishedColumn()))
+        }
+        if hosts and not found:
+            raise DataError(
+                f"ignore: the table has no column {choice.spelling!r}, and no host has one with "
+                "that number or published name"
+            )
+        ignored |= found
+    return ignored
+
+
+def _is_chosen(choice: ColumnChoice, number: int, published: PublishedColumn) -> bool:
+    if choice.name is None:
+        return choice.number == number
+    return loose_name(choice.name) == loose_name(published.name)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The guest reads and checks its tables for screening, before it contacts any host."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
@@ -13,6 +14,7 @@ from hetero_boost.data.people import columns_to_match, id_names, ids_to_match
 from hetero_boost.data.table import Table, read_columns
 from hetero_boost.doubts.totals import warn_of_named_totals
 from hetero_boost.errors import InvalidArgument
+from hetero_boost.guest.column_names import ColumnChoice, split_choices
 from hetero_boost.params import Params
 from hetero_boost.tree.rebinning import MAX_COMPARED_BINS
 
@@ -29,6 +31,7 @@ class ScreenPlan:
         later: The guest's rows of a second period, if there is one.
         people: For each period, the ids that are matched with the hosts'.
         match_columns: The id columns that those are made of.
+        ignored: The entries of `ignore` that are about hosts' columns.
     """
 
     params: Params
@@ -37,6 +40,7 @@ class ScreenPlan:
     later: Table | None
     people: list[Ids]
     match_columns: list[str]
+    ignored: list[ColumnChoice]
 
     @property
     def is_binary(self) -> bool:
@@ -44,7 +48,12 @@ class ScreenPlan:
 
 
 def make_screen_plan(
-    X: Frame, y: ArrayLike, params: Params | None, weight: ArrayLike | None, compare: Frame | None
+    X: Frame,
+    y: ArrayLike,
+    params: Params | None,
+    weight: ArrayLike | None,
+    compare: Frame | None,
+    hosts: Collection[str],
 ) -> ScreenPlan:
     """Check the arguments of `Guest.screen`, settle the job's settings, and read its tables."""
     require_frame(X)
@@ -59,7 +68,8 @@ def make_screen_plan(
 
     id_columns = id_names(X.index)
     match_columns = columns_to_match(id_columns, params.match_by)
-    columns = choose_columns(X, params)
+    own_rules, choices = split_choices(params, params, None, X.columns, hosts)
+    columns = choose_columns(X, own_rules)
     warn_of_named_totals(X.index)
     labelled = read_labelled(columns, X, y, weight, lazily=True, training=True)
     if params.objective is None:
@@ -75,4 +85,5 @@ def make_screen_plan(
         people.append(ids_to_match(read_ids(compare.index), later_names, params.match_by))
         find_columns(compare.columns, [column.name for column in columns], "to compare")
         later = read_columns(compare, columns, lazily=True)
-    return ScreenPlan(params, labelled, classes, later, people, match_columns)
+    ignored = [choice for choice in choices if choice.setting == "ignore"]
+    return ScreenPlan(params, labelled, classes, later, people, match_columns, ignored)

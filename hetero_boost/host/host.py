@@ -307,8 +307,9 @@ class Host:
 
         def admit(request: Request) -> HostResources:
             """Tell screening from training, which a policy allows with one and the same task."""
-            if {request.task, task} == {Task.SCREEN, Task.TRAIN}:
-                raise Refusal(f"it was called to {task.value}, and not to {request.task.value}")
+            asked = Task.SCREEN if request.task is Task.MATCH else request.task
+            if {asked, task} == {Task.SCREEN, Task.TRAIN}:
+                raise Refusal(f"it was called to {task.value}, and not to {asked.value}")
             return resources
 
         with closing(channel):

@@ -1,6 +1,7 @@
 """A host's side of one job, from the guest's request to its end.
 
 This module consents and matches ids. `fit.py`, `predict.py` or `screen.py` then does the task.
+The task `match` matches no row, and all of it is in `counting.py`.
 
 A snapshot is a host's table, held fixed while it is in use. A fingerprint is a keyed hash of a
 host's table, which shows whether the table has changed. A local host is a host that the guest
@@ -15,6 +16,7 @@ from hetero_boost.errors import Refusal
 from hetero_boost.host.accepted import AcceptedJob, HostStatus, MatchedSnapshot
 from hetero_boost.host.billing import JobAccount
 from hetero_boost.host.column_choices import offer_columns, serve_choices
+from hetero_boost.host.counting import serve_count
 from hetero_boost.host.fit import serve_training
 from hetero_boost.host.predict import serve_prediction
 from hetero_boost.host.resources import HostResources
@@ -28,6 +30,7 @@ from hetero_boost.wire import outcomes, variables
 from hetero_boost.wire.column_names import publish
 from hetero_boost.wire.messages_pb2 import Number, ShareVerdict
 from hetero_boost.wire.requests import (
+    MatchRequest,
     PredictRequest,
     PruneRequest,
     ReleaseRequest,
@@ -78,6 +81,9 @@ class HostJob:
             return None
         if isinstance(request, PruneRequest):
             channel.send(variables.RELEASED, Number(value=_prune(resources, request)))
+            return None
+        if isinstance(request, MatchRequest):
+            serve_count(channel, request, resources, self.status)
             return None
 
         resources.policy.check(request)

@@ -12,7 +12,7 @@ from hetero_boost.arrays import Rows
 from hetero_boost.data.id_hints import is_small, warn_of_small_overlap
 from hetero_boost.data.id_mixtures import warn_of_mixed_ids, warn_of_unmatched_spelling
 from hetero_boost.data.ids import Ids
-from hetero_boost.errors import Refusal
+from hetero_boost.host.policy import require_room_for_ids
 from hetero_boost.wire import variables
 from hetero_boost.wire.matching import (
     ID_DOMAIN,
@@ -70,8 +70,7 @@ class BlindedList:
         """
         tag = (table_number,)
         offer = channel.receive(variables.ID_OFFER, tag)
-        if offer.count > max_ids:
-            raise Refusal(f"its policy allows at most {max_ids:,} ids, not {offer.count:,}")
+        require_room_for_ids(offer.count, max_ids)
         charge(offer.count)
         warn_of_mixed_ids(self._ids)
         if self._reply_and_compare_sets(channel, tag, offer):

@@ -1,7 +1,8 @@
 """A host counts what one guest has learnt of one dataset, against the caps in its policy.
 
-Three things are counted: the nodes whose sums the guest got in training or screening, the rows that
-it scored, and the ids that it offered for matching. The counts last across jobs and restarts.
+Four things are counted: the nodes whose sums the guest got in training or screening, the rows that
+it scored, the ids that it offered for matching, and its calls of the task `match`. The counts last
+across jobs and restarts.
 
 An attempt is one try at a job; a job that is retried or resumed has several. A repeat is work that
 an attempt does again, after an earlier one has paid for it. A host cannot tell whether a break was
@@ -208,6 +209,18 @@ class UsageMeter:
             self._require_ids(ids)
             self._count(offered_ids=self.spent.offered_ids + ids)
 
+    def require_match_call(self, ids: int) -> None:
+        """Refuse unless `spend_match_call` would succeed now."""
+        with self._lock:
+            self._require_match_call(ids)
+
+    def spend_match_call(self, ids: int) -> None:
+        """Count a call of the task `match`, and the ids that it offers, or refuse."""
+        with self._lock:
+            self._require_match_call(ids)
+            spent = self.spent
+            self._count(match_calls=spent.match_calls + 1, offered_ids=spent.offered_ids + ids)
+
     def spend_lookup(self, ids: int, known_ids: int) -> None:
         """Count a look-up's ids as offered, and the known ones as scored rows too, or refuse."""
         with self._lock:
@@ -272,6 +285,15 @@ class UsageMeter:
                 f"its policy allows {cap:,} offered ids in all, and {left:,} are left, not "
                 f"{ids:,}; every attempt's ids count, so ask its owner to raise max_offered_ids"
             )
+
+    def _require_match_call(self, ids: int) -> None:
+        cap = self._policy.max_match_calls
+        if cap is not None and self.spent.match_calls >= cap:
+            raise Refusal(
+                f"its policy allows counting common ids {cap:,} times in all, and none is left; "
+                "ask its owner to raise max_match_calls"
+            )
+        self._require_ids(ids)
 
     def _is_free_scoring(self, reservation: Reservation, rows_digest: str, *, paid: bool) -> bool:
         """Say whether scoring these rows is a repeat, and within the allowance."""

@@ -22,6 +22,7 @@ from hetero_boost.params import (
 from hetero_boost.protocols import DEFAULT_PROTOCOL, PROTOCOL_NAMES, ProtocolName, predict_alike
 from hetero_boost.settings import Settings
 from hetero_boost.wire.requests import (
+    MatchRequest,
     ProtocolChoice,
     ScreenRequest,
     SumsRequest,
@@ -41,8 +42,10 @@ class Policy(Settings):
     that concern its own options, and `meter.py` and `scorings.py` apply the caps across jobs.
     """
 
-    tasks: tuple[Literal["train", "predict", "lookup"], ...] = Field(
-        (), description="What this guest may do."
+    tasks: tuple[Literal["train", "predict", "lookup", "match"], ...] = Field(
+        (),
+        description="What this guest may do. match only counts the common ids, and train includes "
+        "it.",
     )
     protocols: tuple[ProtocolName, ...] = Field(
         (DEFAULT_PROTOCOL,),
@@ -77,6 +80,9 @@ class Policy(Settings):
         None,
         ge=0,
         description="The most ids offered for matching, over all jobs and look-ups on a dataset.",
+    )
+    max_match_calls: int | None = Field(
+        20, ge=0, description="How often the guest may count the common ids of a dataset."
     )
     min_rounds: int = Field(
         10,
@@ -133,6 +139,15 @@ class Policy(Settings):
             require_range("levels of depth", request.depth, 1, self.max_depth)
             require_range("rounds", request.planned_rounds, 1, self.max_rounds)
 
+    def check_match(self, request: MatchRequest) -> None:
+        """Refuse to count common ids, unless that is allowed, or training, which shows them."""
+        if Task.MATCH not in self.tasks and Task.TRAIN not in self.tasks:
+            raise Refusal(
+                "its policy does not allow this guest to count common ids, which needs the task "
+                "'match' or 'train'"
+            )
+        require_room_for_ids(request.id_count, self.max_ids)
+
     def _require_screening(self) -> None:
         """Refuse screening unless training is allowed, since it shows the sums of a tree's root."""
         if Task.TRAIN not in self.tasks:
@@ -155,6 +170,12 @@ def _not_allowed(protocol: ProtocolChoice, allowed: Sequence[str]) -> Refusal:
     )
 
 
+def require_room_for_ids(ids: int, max_ids: int) -> None:
+    """Refuse a table of the guest's with more ids than the policy allows."""
+    if ids > max_ids:
+        raise Refusal(f"its policy allows at most {max_ids:,} ids, not {ids:,}")
+
+
 def require_range(unit: str, asked: int, least: int, most: int) -> None:
     """Refuse a request for a number of `unit` outside the range that the policy allows."""
     if not least <= asked <= most:
@@ -171,6 +192,7 @@ UNRESTRICTED = Policy(
     max_ids=MAX_ROWS,
     max_depth=MAX_DEPTH,
     max_rounds=MAX_ROUNDS,
+    max_match_calls=None,
     min_rounds=0,
     max_scorings_per_id=None,
     open_loss=True,

@@ -8,11 +8,12 @@ from hetero_boost.records import Count, RandomId, Record
 
 
 class Counts(Record):
-    """The three counts that a policy can cap. An audit record shows them too."""
+    """The counts that a policy can cap. An audit record shows them too."""
 
     nodes_per_row: float = Field(0.0, ge=0)  # each job adds its nodes over its matched rows
     scored_rows: int = Field(0, ge=0)
     offered_ids: int = Field(0, ge=0)
+    match_calls: int = Field(0, ge=0)
 
 
 class PaidRound(Record):
@@ -26,7 +27,7 @@ class PaidRound(Record):
 class Spent(Counts):
     """A guest's counts for a dataset, and what its jobs may repeat without paying again.
 
-    Format 1 has only `nodes_per_row` and `scored_rows`.
+    Format 1 has only `nodes_per_row` and `scored_rows`. Format 2 lacks `match_calls`.
 
     Attributes:
         repeated_rounds: The rounds that were served again for free, in all.
@@ -37,7 +38,7 @@ class Spent(Counts):
             a digest of the rows.
     """
 
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     repeated_rounds: Count = 0
     repeated_scorings: Count = 0
     last_rounds: dict[RandomId, PaidRound] = Field(default_factory=dict)

@@ -17,6 +17,7 @@ from hetero_boost.arrays import Floats
 from hetero_boost.data.labels import Label
 from hetero_boost.metrics import Bands
 from hetero_boost.model.description import describe_version, importance_table, learning_curves_table
+from hetero_boost.model.split_counts import importance_by_splits
 from hetero_boost.model.summary import (
     HostColumnRecord,
     Provenance,
@@ -137,7 +138,7 @@ class Model(ExtendedRecord):
     @property
     def importance(self) -> pd.DataFrame:
         """The feature importance of each column that has a split."""
-        return importance_table(self.summary)
+        return importance_table(self._summary_to_show())
 
     @property
     def learning_curves(self) -> pd.DataFrame:
@@ -170,7 +171,16 @@ class Model(ExtendedRecord):
     def __str__(self) -> str:
         if self.training is None:
             return repr(self)
-        return describe_version(self.summary, [host.name for host in self.hosts], self.classes)
+        hosts = [host.name for host in self.hosts]
+        return describe_version(self._summary_to_show(), hosts, self.classes)
+
+    def _summary_to_show(self) -> dict[str, Any]:
+        """Return the summary with its importance, which a stored sealed version may lack."""
+        summary = self.summary
+        if self.is_sealed:
+            entries = importance_by_splits(self)
+            summary["importance"] = [entry.model_dump(exclude_unset=True) for entry in entries]
+        return summary
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """Show the summary where IPython would show the `repr`."""

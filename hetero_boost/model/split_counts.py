@@ -1,11 +1,15 @@
 """The feature importance of a sealed model, which is a count of splits. Nobody knows a gain."""
 
-from hetero_boost.model.model import Model
+from typing import TYPE_CHECKING
+
 from hetero_boost.model.summary import ColumnImportance
 from hetero_boost.sealed_trees import HOST_SPLIT, count_splits
 
+if TYPE_CHECKING:  # which imports this module
+    from hetero_boost.model.model import Model
 
-def importance_by_splits(model: Model) -> list[ColumnImportance]:
+
+def importance_by_splits(model: "Model") -> list[ColumnImportance]:
     """Return an entry for each column that has a split, with the most used first.
 
     The guest is not told which of its columns the host splits on. They have one entry, HOST.*.

@@ -35,7 +35,7 @@ class Screening:
         return _flat_frame(
             [
                 {key: value for key, value in column.items() if key != "bins"}
-                for column in self.summary.get("columns", [])
+                for column in self.summary["columns"]
             ]
         )
 
@@ -45,14 +45,17 @@ class Screening:
         return _flat_frame(
             [
                 {"party": column["party"], "column": column["column"], **entry}
-                for column in self.summary.get("columns", [])
+                for column in self.summary["columns"]
                 for entry in column["bins"]
             ]
         )
 
     def __repr__(self) -> str:
-        columns = len(self.summary.get("columns", []))
-        return f"<Screening: {self.summary['rows']:,} matched rows, {columns:,} columns>"
+        summary = self.summary
+        if "labels" not in summary:
+            counts = [f"{host['common']:,} at {name}" for name, host in summary["hosts"].items()]
+            return f"<Screening: of {summary['ids']:,} ids, {', '.join(counts)}>"
+        return f"<Screening: {summary['rows']:,} matched rows, {len(summary['columns']):,} columns>"
 
 
 def _flat_frame(records: list[dict[str, Any]]) -> pd.DataFrame:

@@ -15,6 +15,11 @@ tell which ids it was sent, until step 5 names the common ones.
 
 With one host and equally many ids on both sides, the same steps first run on a single digest of
 each whole set. If the sets are equal, nothing more is needed.
+
+The task `match` only counts the common ids, in `guest/counting.py` and `host/counting.py`. There
+the host shuffles the points in step 2, and step 5 is left out. So the guest cannot tell which of
+its ids a tag stands for. This is the intersection size protocol of Agrawal, Evfimievski and
+Srikant, "Information Sharing Across Private Databases" (2003).
 """
 
 from collections.abc import Sequence

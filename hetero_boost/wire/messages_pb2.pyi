@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Open(_message.Message):
-    __slots__ = ("protocol", "job_id", "task", "dataset", "id_columns", "model_id", "share_id", "training", "check_only", "pruned", "hide_partitions", "training_protocol", "share_proof", "screening", "tuning")
+    __slots__ = ("protocol", "job_id", "task", "dataset", "id_columns", "model_id", "share_id", "training", "check_only", "pruned", "hide_partitions", "training_protocol", "share_proof", "screening", "tuning", "id_count")
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
@@ -24,6 +24,7 @@ class Open(_message.Message):
     SHARE_PROOF_FIELD_NUMBER: _ClassVar[int]
     SCREENING_FIELD_NUMBER: _ClassVar[int]
     TUNING_FIELD_NUMBER: _ClassVar[int]
+    ID_COUNT_FIELD_NUMBER: _ClassVar[int]
     protocol: int
     job_id: str
     task: str
@@ -39,7 +40,8 @@ class Open(_message.Message):
     share_proof: ShareProof
     screening: Screening
     tuning: Tuning
-    def __init__(self, protocol: _Optional[int] = ..., job_id: _Optional[str] = ..., task: _Optional[str] = ..., dataset: _Optional[str] = ..., id_columns: _Optional[_Iterable[str]] = ..., model_id: _Optional[str] = ..., share_id: _Optional[str] = ..., training: _Optional[_Union[Training, _Mapping]] = ..., check_only: bool = ..., pruned: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., training_protocol: _Optional[str] = ..., share_proof: _Optional[_Union[ShareProof, _Mapping]] = ..., screening: _Optional[_Union[Screening, _Mapping]] = ..., tuning: _Optional[_Union[Tuning, _Mapping]] = ...) -> None: ...
+    id_count: int
+    def __init__(self, protocol: _Optional[int] = ..., job_id: _Optional[str] = ..., task: _Optional[str] = ..., dataset: _Optional[str] = ..., id_columns: _Optional[_Iterable[str]] = ..., model_id: _Optional[str] = ..., share_id: _Optional[str] = ..., training: _Optional[_Union[Training, _Mapping]] = ..., check_only: bool = ..., pruned: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., training_protocol: _Optional[str] = ..., share_proof: _Optional[_Union[ShareProof, _Mapping]] = ..., screening: _Optional[_Union[Screening, _Mapping]] = ..., tuning: _Optional[_Union[Tuning, _Mapping]] = ..., id_count: _Optional[int] = ...) -> None: ...
 
 class ShareProof(_message.Message):
     __slots__ = ("rounds", "digest", "finished")

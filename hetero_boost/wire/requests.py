@@ -29,6 +29,7 @@ class Task(StrEnum):
 
     TRAIN = "train"
     PREDICT = "predict"
+    MATCH = "match"  # only counts the common ids; a policy allows it alone, or with `train`
     SCREEN = "screen"  # which a policy allows with `train`
     PRUNE = "prune"
     RELEASE = "release"
@@ -169,6 +170,23 @@ class ScreenRequest:
 
 
 @dataclass(frozen=True)
+class MatchRequest:
+    """A request to count the ids that both parties have, without showing either which they are.
+
+    Attributes:
+        id_count: How many ids the guest will offer.
+        id_columns, check_only: As in a `TrainRequest`.
+    """
+
+    task: ClassVar[Task] = Task.MATCH
+    job_id: str
+    dataset: str
+    id_columns: tuple[str, ...]
+    id_count: int
+    check_only: bool = False
+
+
+@dataclass(frozen=True)
 class PruneRequest:
     """A request to delete the host's shares of some versions."""
 
@@ -187,8 +205,9 @@ class ReleaseRequest:
 
 
 SumsRequest = TrainRequest | ScreenRequest  # those that may show the guest sums by bin
-TableRequest = SumsRequest | PredictRequest  # those that use a host's table
-Request = TableRequest | PruneRequest | ReleaseRequest
+TableRequest = SumsRequest | PredictRequest  # those that use a host's columns
+DatasetRequest = TableRequest | MatchRequest  # those that need a snapshot
+Request = DatasetRequest | PruneRequest | ReleaseRequest
 
 
 def is_served_by(request: TableRequest, protocol: str) -> bool:
@@ -205,6 +224,12 @@ def write_request(request: Request) -> Open:
         return message
     if isinstance(request, ScreenRequest):
         return _with_screening(message, request)
+    if isinstance(request, MatchRequest):
+        message.dataset = request.dataset
+        message.id_columns.extend(request.id_columns)
+        message.id_count = request.id_count
+        message.check_only = request.check_only
+        return message
     message.model_id = request.model_id
     if isinstance(request, PruneRequest):
         message.pruned.extend(request.version_ids)
@@ -267,6 +292,15 @@ def receive_request(channel: Channel) -> Request:
             return _read_predict_request(channel, message)
         case Task.SCREEN:
             return _read_screen_request(channel, message)
+        case Task.MATCH:
+            channel.require(message.id_count > 0 or message.check_only, "it offers no id")
+            return MatchRequest(
+                job_id=_checked_id(channel, message.job_id),
+                dataset=message.dataset,
+                id_columns=tuple(message.id_columns),
+                id_count=message.id_count,
+                check_only=message.check_only,
+            )
         case Task.PRUNE:
             return PruneRequest(
                 job_id=_checked_id(channel, message.job_id),
@@ -290,6 +324,8 @@ def describe_request(request: Request) -> dict[str, object]:
     }
     if isinstance(request, ScreenRequest):
         return facts | {"protocol": request.protocol.shown_name}
+    if isinstance(request, MatchRequest):
+        return facts | {"task": "check"} if request.check_only else facts
     if not isinstance(request, ReleaseRequest):
         facts["model_id"] = request.model_id
     if isinstance(request, TableRequest):

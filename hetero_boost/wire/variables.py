@@ -37,6 +37,9 @@ BLINDED_IDS = Variable("blinded_ids", "guest", Array)
 REBLINDED_IDS = Variable("reblinded_ids", "host", Array)
 HOST_TAGS = Variable("host_tags", "host", Array)
 MATCHED = Variable("matched", "guest", Array)
+# The task `match` has only `blinded_ids`, `id_reply`, this in place of `reblinded_ids`, and then
+# `host_tags`.
+SHUFFLED_IDS = Variable("shuffled_ids", "host", Array)
 
 # Tuning. Each fit then has all that training has after matching. No tag.
 FOLDS = Variable("folds", "guest", messages.Folds)

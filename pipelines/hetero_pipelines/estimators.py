@@ -270,7 +270,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if self._has_hosts() and self.model_dir is None:
             self._shares = tempfile.TemporaryDirectory()  # lives as long as the estimator
         with self._connected_guest() as guest:
-            self.model_ = guest.fit(table, labels, params, weight=weight)
+            self.model_ = guest.fit(table, labels, params, weight=weight, progress=False)
         return self
 
     def _score_table(self, X: Any) -> pd.DataFrame:

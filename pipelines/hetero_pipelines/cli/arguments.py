@@ -36,6 +36,8 @@ from hetero_pipelines.cli.options import (
     PredictOptions,
     ReportOptions,
     ScoringOptions,
+    ScreenOptions,
+    ScreenParams,
     ServeHostOptions,
     ServeScoresOptions,
     SplitOptions,
@@ -53,6 +55,19 @@ from hetero_pipelines.updates.settings import UpdateSettings
 @dataclass(frozen=True, eq=False, repr=False)
 class DemoArguments:
     """What `hetero-boost demo` was given, which is nothing."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScreenArguments:
+    """What `hetero-boost screen` was given."""
+
+    options: ScreenOptions
+    hosts: HostOptions
+    computing: ComputeSettings
+    connecting: ConnectionSettings
+    reading: ReadSettings
+    labels: LabelOptions
+    params: ScreenParams
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -235,6 +250,7 @@ class VerifyArguments:
 
 Arguments = (
     DemoArguments
+    | ScreenArguments
     | TrainArguments
     | TuneArguments
     | PredictArguments

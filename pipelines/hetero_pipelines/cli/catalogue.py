@@ -45,6 +45,16 @@ _COMMANDS = [
         example="",
     ),
     Command(
+        "screen",
+        GUEST,
+        arguments.ScreenArguments,
+        summary="Size up the hosts' data, before any training.",
+        details="Without --label it only counts the common ids, and no party learns which they "
+        "are. With it, it gives the information value of each column of each party.",
+        example="--data guest.csv --id id --label y --host telco=host.csv",
+        takes_job_file=True,
+    ),
+    Command(
         "train",
         GUEST,
         arguments.TrainArguments,

@@ -15,6 +15,7 @@ from hetero_pipelines.cli.arguments import (
     JobsArguments,
     PredictArguments,
     ReportArguments,
+    ScreenArguments,
     ServeHostArguments,
     ServeScoresArguments,
     SplitArguments,
@@ -36,6 +37,10 @@ def run_command(arguments: Arguments) -> dict[str, Any]:
             from hetero_pipelines.commands import demo
 
             return demo.run()
+        case ScreenArguments():
+            from hetero_pipelines.commands import screen
+
+            return screen.run(arguments)
         case TrainArguments():
             from hetero_pipelines.commands import train
 

@@ -11,11 +11,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from hetero_boost.data.columns import find_columns, loose_name
+from hetero_boost.data.columns import choose_columns, find_columns, loose_name
 from hetero_boost.data.date_orders import DateOrders
+from hetero_boost.data.time_cut import split_setting
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.guest.out_of_time import time_columns
 from hetero_boost.model import Model
+from hetero_boost.params import ColumnRules, Params
+from hetero_boost.share import Column
 from hetero_pipelines.cli.options import LabelOptions
 from hetero_pipelines.tables.guest_query import read_guest_query
 from hetero_pipelines.tables.id_spelling import normalise
@@ -47,6 +50,7 @@ class GuestTables:
         offset: The column that a refit makes the offset, whatever it was to the model.
         compared_with: Another version that scores these rows, and so must find its own columns
             read as it was trained on them.
+        first_table: With no model, a table whose kinds, decimal mark and dates later ones follow.
     """
 
     flags: ReadSettings
@@ -55,6 +59,7 @@ class GuestTables:
     read_file: Callable[[Path, ReadSettings, Sequence[str], str | None], Any] = read_table
     offset: str | None = None
     compared_with: Model | None = None
+    first_table: pd.DataFrame | None = None
 
     @property
     def reading(self) -> ReadSettings:
@@ -94,20 +99,21 @@ class GuestTables:
         """Read a table, and index it by its ids as the file spells them."""
         id_columns = self.flags.id
         verbatim = list(self.verbatim)
+        known_columns, earlier_reading = self._known()
         remembered: dict[str, Any] = {}
+        if known_columns is not None:
+            verbatim += [column.name for column in known_columns if column.kind == "category"]
+            remembered = {
+                _DECIMAL_SEEN: earlier_reading.get(_DECIMAL_SEEN),
+                "date_orders": DateOrders.from_reading(earlier_reading),
+                "date_columns": [column.name for column in known_columns if column.kind == "date"],
+            }
         if self.model is not None:
             id_columns = id_columns or tuple(self.model.id_columns)
-            known_columns = self.model.share.columns
-            verbatim += [column.name for column in known_columns if column.kind == "category"]
             verbatim += self.model.params.ignore
             verbatim += time_columns(self.model.reading)
             offset = loose_name(self.offset or self.model.params.offset or "")
             verbatim = [name for name in verbatim if loose_name(name) != offset]
-            remembered = {
-                _DECIMAL_SEEN: self.model.reading.get(_DECIMAL_SEEN),
-                "date_orders": DateOrders.from_reading(self.model.reading),
-                "date_columns": [column.name for column in known_columns if column.kind == "date"],
-            }
         if self.compared_with is not None:
             verbatim = _verbatim_for_both(verbatim, self.compared_with)
         if not id_columns:
@@ -115,10 +121,22 @@ class GuestTables:
         settings = self.reading.model_dump() | {"id": id_columns} | remembered
         reading = RememberedSettings(**settings)
         if is_query_file(path):
-            known = self.model.share.columns if self.model else None
-            return read_guest_query(path, reading, verbatim, label_column, known)
+            return read_guest_query(path, reading, verbatim, label_column, known_columns)
         table: pd.DataFrame = self.read_file(path, reading, verbatim, label_column)
         return table
+
+    def _known(self) -> tuple[Sequence[Column] | None, dict[str, Any]]:
+        """Return the columns of the model or of the first table, and how those were read."""
+        if self.model is not None:
+            return self.model.share.columns, self.model.reading
+        if self.first_table is None:
+            return None, {}
+        first = self.first_table
+        verbatim = set(map(loose_name, self.verbatim))
+        rules = ColumnRules(
+            ignore=tuple(name for name in first.columns if loose_name(name) in verbatim)
+        )
+        return choose_columns(first, rules), self.to_remember(first)
 
     def to_remember(self, training_table: pd.DataFrame) -> dict[str, Any]:
         """Return what a model should remember of how its training table was read.
@@ -134,6 +152,14 @@ class GuestTables:
         earlier = DateOrders.from_reading(self.model.reading if self.model else {})
         found = earlier.found | training_table.attrs.get("date_orders", {})
         return remembered | DateOrders(found=found).as_reading()
+
+
+def verbatim_columns(params: Params) -> tuple[str, ...]:
+    """Return the columns whose cells a job with these settings must get as they are spelt."""
+    names = params.categorical + params.ignore
+    if params.validate_from:  # its reader knows more spellings of a month than a table's does
+        names += (split_setting(params.validate_from)[0],)
+    return names
 
 
 def _verbatim_for_both(verbatim: Sequence[str], other: Model) -> list[str]:

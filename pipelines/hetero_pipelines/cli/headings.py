@@ -45,6 +45,8 @@ class Heading(StrEnum):
 # A setting stands under its group's heading. A group that is not listed has the main settings.
 _HEADING_OF_GROUP: dict[type[Settings], Heading] = {
     options.JobOptions: Heading.DATA,
+    options.ScreenOptions: Heading.DATA,
+    options.ScreenParams: Heading.COLUMNS,
     options.TuneOptions: Heading.DATA,
     options.LabelOptions: Heading.DATA,
     options.TableOptions: Heading.DATA,

@@ -20,7 +20,7 @@ from hetero_pipelines.settings_file import read_toml, with_underscores
 Declarations = Mapping[str, FieldInfo]
 
 # These commands prepare for `train`, so they start from its settings.
-_PREPARE_TRAINING = ("check", "tune")
+_PREPARE_TRAINING = ("check", "screen", "tune")
 # For these, `rounds` cuts the model short. A project's number of rounds to train must not do that.
 _SCORING_COMMANDS = ("predict", "evaluate")
 
@@ -39,7 +39,10 @@ def read_job_file(path: Path, command: str) -> dict[str, Any]:
         if command in _SCORING_COMMANDS:
             common.pop("rounds", None)
         inherited = tables.get("train", {}) if command in _PREPARE_TRAINING else {}
-        settings = common | inherited | tables.get(command, {})
+        settings = common | inherited
+        if command == "screen":  # the many bins that suit trees would inflate its figures
+            settings.pop("bins", None)
+        settings |= tables.get(command, {})
     else:
         _check_flat_keys(path, common, command)
         settings = common

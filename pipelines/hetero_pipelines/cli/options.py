@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from pydantic.fields import FieldInfo
 
 from hetero_boost.params import (
+    MAX_BINS,
     ColumnRules,
     ComputeSettings,
     EvaluateSettings,
@@ -20,6 +21,7 @@ from hetero_boost.params import (
     Params,
     Unmatched,
 )
+from hetero_boost.protocols import ProtocolName
 from hetero_boost.settings import Names, Settings, as_list
 
 # Marks for a field: it is a positional argument, and it may also be given by its flag.
@@ -70,6 +72,12 @@ _IGNORE: Any = ColumnRules.model_fields["ignore"]
 _WEIGHT: Any = Field(None, description="A column of row weights.")
 _GRADIENTS: Any = Field(None, description="Your own gradient function, as MODULE:NAME.")
 _OBJECTIVE: Any = Params.model_fields["objective"]
+_POSITIVE: Any = Params.model_fields["positive"]
+_MATCH_BY: Any = Params.model_fields["match_by"]
+_MIN_MATCHED: Any = Params.model_fields["min_matched"]
+_PROTOCOL: Any = Params.model_fields["protocol"]
+_KEY_BITS: Any = Params.model_fields["key_bits"]
+_INSECURE_KEY: Any = Params.model_fields["insecure_key"]
 _BINS: Any = Params.model_fields["bins"]
 _MIN_CHILD_WEIGHT: Any = Params.model_fields["min_child_weight"]
 
@@ -130,6 +138,36 @@ class TrainOptions(FitOptions):
     no_own_model: bool = Field(
         False, description="Do not also train the model that `--unmatched own` scores with."
     )
+
+
+class ScreenOptions(Settings):
+    """The tables that `screen` reads, and where it writes."""
+
+    data: Path = _DATA
+    compare: Path | None = Field(
+        None, description="The guest's table in a second period, for each column's PSI."
+    )
+    compare_host: Sources = Field({}, description="NAME=SOURCE: a host's table in that period.")
+    out: Path | None = Field(
+        None,
+        description="Where to write the figures: each bin's as .csv, .tsv or .parquet, or a page "
+        "with charts as .html.",
+    )
+
+
+class ScreenParams(Settings):
+    """Those of the training settings that apply to `screen`."""
+
+    bins: int = Field(10, ge=2, le=MAX_BINS, description="The most bins for a column's values.")
+    objective: ObjectiveName | None = _OBJECTIVE
+    positive: str | None = _POSITIVE
+    categorical: Names = _CATEGORICAL
+    ignore: Names = _IGNORE
+    match_by: Names = _MATCH_BY
+    min_matched: float = _MIN_MATCHED
+    protocol: ProtocolName = _PROTOCOL
+    key_bits: int = _KEY_BITS
+    insecure_key: bool = _INSECURE_KEY
 
 
 class TuneOptions(Settings):
@@ -196,7 +234,9 @@ class PredictOptions(Settings):
 class CheckOptions(Settings):
     """What `check` asks the hosts."""
 
-    task: Literal["train", "predict"] = Field("train", description="What to ask consent for.")
+    task: Literal["train", "predict", "match"] = Field(
+        "train", description="What to ask consent for."
+    )
     id: Names = Field(
         (), description="The guest's id columns, to compare their number with hosts'."
     )

@@ -17,14 +17,14 @@ _MODEL_FOLDERS = ("versions", "hosts")
 
 
 def check_target(
-    out: Path, inputs: Sequence[Path], model: Path, suffixes: Sequence[str] = ()
+    out: Path, inputs: Sequence[Path], model: Path | None, suffixes: Sequence[str] = ()
 ) -> None:
     """Raise `InvalidArgument` unless a command may write its result to `out`.
 
     Args:
         inputs: The files that the command reads. A local host's settings file stands for its table
             as well.
-        model: The model's directory.
+        model: The model's directory, if the command has one.
         suffixes: The endings that the name may have. By default any.
     """
     if suffixes and out.suffix.lower() not in suffixes:
@@ -32,7 +32,8 @@ def check_target(
     target = out.resolve()
     is_input = target in [path.resolve() for path in _with_hosts_tables(inputs)]
     is_special = out.exists() and not out.is_file()
-    if is_input or is_special or _is_part_of_model(target, model):
+    is_model_file = model is not None and _is_part_of_model(target, model)
+    if is_input or is_special or is_model_file:
         raise InvalidArgument(
             f"--out: {out} is one of the input tables or model files, or not a regular file"
         )

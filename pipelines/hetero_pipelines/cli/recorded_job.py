@@ -6,10 +6,11 @@ A local host is one that the guest starts itself, as a child process, instead of
 import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NoReturn, Self
 
 from hetero_boost.errors import Aborted
@@ -36,11 +37,11 @@ class RecordedJob:
 
     Args:
         task: What the history calls the job. That is a `Task`, unless the command runs several.
-        model: The model's directory.
+        model: The model's directory, unless the job has no model.
         job_id: That of the job which is resumed. By default a new one.
     """
 
-    def __init__(self, task: Task | str, model: Path, job_id: str | None = None) -> None:
+    def __init__(self, task: Task | str, model: Path | None, job_id: str | None = None) -> None:
         self.id = job_id or random_id()
         self._task = str(task)
         self._model = model
@@ -73,15 +74,19 @@ class RecordedJob:
         `reading` is how the guest's own table was read, which local hosts follow.
         """
         scheduler = scheduler_for(computing)
-        with open_hosts(
-            hosts.host,
-            validation=validation_hosts or {},
-            certs=hosts.certs,
-            model_dir=self._model,
-            reading=local_host_reading(reading, hosts.host_id),
-            workers=computing.workers,
-            connecting=connecting,
-        ) as opened:
+        folder = TemporaryDirectory() if self._model is None else nullcontext(self._model)
+        with (
+            folder as model_dir,
+            open_hosts(
+                hosts.host,
+                validation=validation_hosts or {},
+                certs=hosts.certs,
+                model_dir=model_dir,
+                reading=local_host_reading(reading, hosts.host_id),
+                workers=computing.workers,
+                connecting=connecting,
+            ) as opened,
+        ):
             self._make_guest = partial(
                 Guest,
                 opened,
@@ -111,7 +116,9 @@ class RecordedJob:
 
     def _facts(self) -> dict[str, Any]:
         """Return what the history says of the job at present. The recorder's thread calls this."""
-        facts: dict[str, Any] = {"task": self._task, "model": str(self._model.absolute())}
+        facts: dict[str, Any] = {"task": self._task}
+        if self._model is not None:
+            facts["model"] = str(self._model.absolute())
         status = None if self._guest is None else self._guest.status
         if status is not None:
             facts |= asdict(status)

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 from hetero_boost.callbacks import Callback
-from hetero_boost.data.time_cut import split_setting
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.guest.plan import READING_ATTRIBUTE
 from hetero_boost.model import Model
@@ -26,7 +25,7 @@ from hetero_boost.protocols import SEALED
 from hetero_boost.wire.requests import Task
 from hetero_pipelines.cli.arguments import TrainArguments
 from hetero_pipelines.cli.console import say, warn
-from hetero_pipelines.cli.guest_tables import GuestTables
+from hetero_pipelines.cli.guest_tables import GuestTables, verbatim_columns
 from hetero_pipelines.cli.long_job import LongJobNotice
 from hetero_pipelines.cli.options import TrainOptions
 from hetero_pipelines.cli.progress import ProgressBar
@@ -111,13 +110,10 @@ def _train(
         parent = _load_parent(store, options)
         earlier_model = parent
 
-    verbatim = params.categorical + params.ignore
-    if params.validate_from:  # its reader knows more spellings of a month than a table's does
-        verbatim += (split_setting(params.validate_from)[0],)
     tables = GuestTables(
         arguments.reading,
         earlier_model,
-        verbatim,
+        verbatim_columns(params),
         read_file=open_table,
         offset=params.offset,
         compared_with=parent if options.promote_if_better else None,
@@ -179,7 +175,7 @@ def _has_its_rows(arguments: TrainArguments, model: Model) -> bool:
     """
     if not is_query_file(arguments.job.data):
         return True
-    verbatim = arguments.params.categorical + arguments.params.ignore
+    verbatim = verbatim_columns(arguments.params)
     X, _, _ = GuestTables(arguments.reading, model, verbatim).read_labelled(
         arguments.job.data, arguments.labels, needs_weight=True
     )
@@ -293,7 +289,8 @@ def _describe_verdict(model: Model, store: ModelStore) -> None:
     outcome = "is current" if store.current_if_known() == model.version else "is not current"
     say(
         f"Accepted: validation {verdict.metric} went from {verdict.before:.6g} to "
-        f"{verdict.after:.6g}, on the same {verdict.rows:,} rows. Version {model.version} {outcome}."
+        f"{verdict.after:.6g}, on the same {verdict.rows:,} rows. "
+        f"Version {model.version} {outcome}."
     )
 
 

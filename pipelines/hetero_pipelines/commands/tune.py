@@ -17,7 +17,7 @@ from hetero_boost.params import Params
 from hetero_pipelines.cli import tuned_job_file
 from hetero_pipelines.cli.arguments import TuneArguments
 from hetero_pipelines.cli.console import say, tabulate, warn
-from hetero_pipelines.cli.guest_tables import GuestTables
+from hetero_pipelines.cli.guest_tables import GuestTables, verbatim_columns
 from hetero_pipelines.cli.output_paths import check_target
 from hetero_pipelines.cli.recorded_job import RecordedJob
 from hetero_pipelines.commands.train import what_hosts_see
@@ -82,7 +82,7 @@ def _tune(arguments: TuneArguments, job: RecordedJob, finished: JobTrials) -> Tu
     """Read the guest's table, open the hosts, and return what `Guest.tune` finds."""
     options = arguments.options
     params = arguments.params
-    verbatim = params.categorical + params.ignore
+    verbatim = verbatim_columns(params)
     tables = GuestTables(
         arguments.reading, None, verbatim, read_file=open_table, offset=params.offset
     )

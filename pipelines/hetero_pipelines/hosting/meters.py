@@ -7,13 +7,14 @@ from typing import Any
 
 from hetero_boost.host.meter import UsageMeter
 from hetero_boost.host.scorings import ScoringCounts
+from hetero_boost.host.spent import Counts
 from hetero_pipelines.hosting.guest_scorings import GuestScorings
 from hetero_pipelines.hosting.settings import GuestPolicy
 from hetero_pipelines.hosting.spent_files import open_spent
 from hetero_pipelines.jobs.history import History
 from hetero_pipelines.storage.files import write_record
 
-_AUDITED = {"nodes_per_row", "scored_rows", "offered_ids", "repeated_rounds", "repeated_scorings"}
+_AUDITED = {*Counts.model_fields, "repeated_rounds", "repeated_scorings"}
 
 
 class GuestMeters:

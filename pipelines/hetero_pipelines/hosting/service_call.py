@@ -23,7 +23,7 @@ from hetero_boost.host.resources import HostResources
 from hetero_boost.host.snapshot import Snapshot
 from hetero_boost.wire import outcomes
 from hetero_boost.wire.outcomes import Outcome
-from hetero_boost.wire.requests import Request, TableRequest, describe_request
+from hetero_boost.wire.requests import DatasetRequest, Request, describe_request
 from hetero_boost.workers.interface import Workers
 from hetero_pipelines.hosting.datasets import DatasetSource
 from hetero_pipelines.hosting.handles import Handle, Handles
@@ -113,7 +113,7 @@ class ServiceCall:
         abort = partial(outcomes.abort, self._channel)
         self._recorder = JobRecorder(service.history, request.job_id, self._facts, abort)
         callbacks: Sequence[Callback] = ()
-        if isinstance(request, TableRequest):
+        if isinstance(request, DatasetRequest):
             callbacks = service.callbacks.get(request.dataset, ())
             max_jobs = guest.policy.max_jobs
             self._handle = service.handles.take(guest.name, request.job_id, max_jobs, abort)
@@ -151,7 +151,7 @@ class ServiceCall:
         `id_columns` is not used, as a service's settings name each dataset's id columns.
         """
         self._guest.policy.require_dataset(dataset)
-        assert self._handle is not None  # only a `TableRequest` asks for a table
+        assert self._handle is not None  # only a `DatasetRequest` asks for a table
         self._description["datasets"].append(dataset)
         if dataset not in self._handle.snapshots:
             self._handle.snapshots[dataset] = self._wait_for_snapshot(dataset)

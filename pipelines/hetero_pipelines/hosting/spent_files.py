@@ -30,12 +30,12 @@ def read_spent(path: Path) -> Spent:
     if spent.format == 1:
         if not spent.model_fields_set <= _FORMAT_1_KEYS:
             raise DamagedFile.at(path, "it has keys that its format lacks")
-        return spent.model_copy(update={"format": 2})
-    # Format 2 is never written without its checksum line, but an editor may drop that.
-    stored = path.read_bytes()
-    if not stored.endswith(checksum_line(stored.rstrip())):
-        raise DamagedFile.at(path, "its checksum is gone, so it has been edited")
-    return spent
+    else:
+        # No later format is written without its checksum line, but an editor may drop that.
+        stored = path.read_bytes()
+        if not stored.endswith(checksum_line(stored.rstrip())):
+            raise DamagedFile.at(path, "its checksum is gone, so it has been edited")
+    return spent.model_copy(update={"format": Spent().format})
 
 
 def open_spent(path: Path, policy: Policy, history: History) -> Spent:
@@ -76,7 +76,8 @@ def _report_unknown_counts(path: Path, policy: Policy) -> None:
     """Refuse to start without counts that a cap needs. If there is no cap, only warn."""
     problem = f"{path} is lost, and the audit file does not have its counts"
     caps = (policy.max_nodes_per_row, policy.max_scored_rows, policy.max_offered_ids)
-    if any(cap is not None for cap in caps):
+    caps_match_calls = "match" in policy.tasks and policy.max_match_calls is not None
+    if caps_match_calls or any(cap is not None for cap in caps):
         raise DamagedFile(
             f"{problem}; restore it or the rotated audit.jsonl from a backup, or {_WRITE_BY_HAND}"
         )
@@ -126,6 +127,6 @@ def audit_lines_of_guest(audit_file: Path, guest: str) -> Iterator[bytes]:
 
 def _listed(counts: Counts) -> str:
     return (
-        f"{counts.nodes_per_row:g} nodes per row, {counts.scored_rows:,} scored rows and "
-        f"{counts.offered_ids:,} offered ids"
+        f"{counts.nodes_per_row:g} nodes per row, {counts.scored_rows:,} scored rows, "
+        f"{counts.offered_ids:,} offered ids and {counts.match_calls:,} calls to count them"
     )

@@ -1,1 +1,1 @@
-"""The report: one self-contained HTML page on a version of a model. The guest makes it alone."""
+"""What the guest makes for people to read: a version's report, and a screening's figures."""

@@ -1,21 +1,16 @@
 """Fills the report's page from a version's summary.
 
-This runs at the guest, and contacts no host. The template escapes every text, since labels, column
-names and hosts' reasons come from outside.
+This runs at the guest, and contacts no host.
 """
 
-import math
 from typing import Any
-
-import jinja2
 
 from hetero_boost.model import Model
 from hetero_boost.model.split_counts import importance_by_splits
 from hetero_pipelines.report import charts
+from hetero_pipelines.report.templating import load_template
 
 _MAX_COLUMNS = 25  # in the table of feature importance
-_SIGNIFICANT_DIGITS = 4
-_MAX_DECIMALS = 12
 
 
 def render(model: Model) -> str:
@@ -23,7 +18,7 @@ def render(model: Model) -> str:
     summary = model.summary
     assessment = summary.get("assessment")
     columns = _importance_by_column(model)
-    return _template().render(
+    return load_template("report.html", metric=charts.metric_name).render(
         model=model,
         summary=summary,
         assessment=assessment,
@@ -35,25 +30,6 @@ def render(model: Model) -> str:
         columns=columns[:_MAX_COLUMNS],
         more_columns=max(0, len(columns) - _MAX_COLUMNS),
     )
-
-
-def _template() -> jinja2.Template:
-    """Load the page's template, with the filters that it formats numbers by."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "count": "{:,}".format,
-        "percent": "{:.1%}".format,
-        "figure": _format_figure,
-        "metric": charts.metric_name,
-        "size": _format_bytes,
-    }
-    return environment.get_template("report.html")
 
 
 def _importance_by_column(model: Model) -> list[dict[str, Any]]:
@@ -92,18 +68,3 @@ def _hosts_of_job(model: Model) -> dict[str, dict[str, Any]]:
         for party, host in enumerate(model.hosts, 1)
         if host.version_id == model.version_id
     }
-
-
-def _format_figure(value: float | None, beside: float | None = None) -> str:
-    """Write a figure to four significant digits, or to the decimals of one that it is `beside`."""
-    if value is None:
-        return "none"
-    size = abs(beside or value) or 1
-    whole_digits = math.floor(math.log10(size)) + 1  # zero or less for a figure under 1
-    decimals = min(_MAX_DECIMALS, max(0, _SIGNIFICANT_DIGITS - whole_digits))
-    return f"{value:,.{decimals}f}"
-
-
-def _format_bytes(count: int) -> str:
-    """Write a number of bytes in MB, or in kB if it is under a tenth of one."""
-    return f"{count / 1e6:,.1f} MB" if count >= 1e5 else f"{count / 1e3:,.1f} kB"

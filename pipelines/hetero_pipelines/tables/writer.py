@@ -1,4 +1,4 @@
-"""The file of scores: Parquet, or CSV that a spreadsheet will not run. It runs at the guest."""
+"""The tables that the guest writes: Parquet, or CSV that a spreadsheet will not run."""
 
 import re
 import warnings
@@ -22,7 +22,7 @@ _FORMULA = re.compile(
     re.VERBOSE,
 )
 
-_FLAG_COLUMNS = ("matched", "withheld")
+_FLAG_COLUMNS = ("matched", "withheld", "own_model")
 # The ids that keep their type in a Parquet file, as pandas infers it. Bytes and UUIDs become text.
 _KEPT_TYPES = ("date", "datetime", "datetime64", "time", "timedelta64", "period", "decimal")
 
@@ -36,6 +36,15 @@ def write_scores(scores: pd.DataFrame, path: Path) -> None:
         _write_parquet(scores, path)
     else:
         _write_delimited(scores, path)
+
+
+def write_figures(figures: pd.DataFrame, path: Path) -> None:
+    """Write a table that has no ids, as `write_scores` would."""
+    if path.suffix.lower() in (".parquet", ".pq"):
+        with atomic(path) as file:
+            figures.to_parquet(file, index=False)
+    else:
+        _write_escaped(figures.copy(), path)
 
 
 def warn_of_escaped_ids(ids: "pd.Index[Any]") -> None:
@@ -86,11 +95,16 @@ def _write_delimited(scores: pd.DataFrame, path: Path) -> None:
     if "prediction" in scores:
         _warn_of_apostrophes(int(_are_formulas(scores["prediction"]).sum()), "predicted labels")
     flag_places = scores.index.nlevels + np.flatnonzero(scores.columns.isin(_FLAG_COLUMNS))
+    for place in flag_places.tolist():
+        frame.isetitem(place, frame.iloc[:, place].map({True: "true", False: "false"}).array)
+    _write_escaped(frame, path)
+
+
+def _write_escaped(frame: pd.DataFrame, path: Path) -> None:
+    """Escape the texts of a table in place, and write it as CSV or TSV."""
     for place in range(len(frame.columns)):
         column = frame.iloc[:, place]
-        if place in flag_places:
-            frame.isetitem(place, column.map({True: "true", False: "false"}).array)
-        elif not pd.api.types.is_numeric_dtype(column):
+        if not pd.api.types.is_numeric_dtype(column):
             frame.isetitem(place, column.map(_escape_formula, na_action="ignore").array)
     header = [_escape_formula(name) for name in frame.columns]
     separator = "\t" if path.suffix.lower() == ".tsv" else ","

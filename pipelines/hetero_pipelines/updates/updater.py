@@ -375,6 +375,7 @@ class Updater:
                 validation=self._validation,
                 warm_start=parent,
                 gradients=self._gradients,
+                progress=False,
             )
         except TooFewMatches as error:
             return _untrained_result(batch, table, parent, error)

@@ -115,7 +115,7 @@ def test_an_entry_that_can_be_no_hosts_column_fails_before_any_contact(name, sen
 
 
 def test_with_no_hosts_a_hosts_column_is_an_unknown_one():
-    with pytest.raises(DataError, match="no column 'one.0' to ignore"):
+    with pytest.raises(DataError, match=r"no column 'one\.0' to ignore"):
         Guest().fit(OURS, Y, small(ignore="one.0"))
 
 
@@ -139,7 +139,7 @@ def test_an_unknown_name_fails_before_matching_and_never_crosses(name, problem, 
 def test_a_name_that_two_hosts_publish_needs_its_host_and_the_guests_own_goes_first():
     rules = {"one": {"publish": ["c"]}, "two": {"publish": ["C"]}}
     federation = Federation(rules, one=X[["c", "d"]], two=X[["e", "f"]].rename(columns={"f": "C"}))
-    with pytest.raises(InvalidArgument, match="any of 'one.c', 'two.C'"):
+    with pytest.raises(InvalidArgument, match=r"any of 'one\.c', 'two\.C'"):
         federation.fit(OURS, Y, small(ignore="c"))
     federation.fit(OURS, Y, small(ignore="two.c"))
     assert [list(counts) for counts in federation.results.values()] == [["c", "d"], ["e"]]
