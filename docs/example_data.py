@@ -67,6 +67,8 @@ def write_tables() -> None:
     loans(lender.iloc[:TRAINING_ROWS]).to_csv("loans.csv")
     policies(lender, table["late_bills"]).to_csv("policies.csv")
     scored(lender).to_csv("scored.csv")
+    months = [f"2025-{number % 12 + 1:02}" for number in range(CUSTOMERS)]
+    lender.assign(month=months).to_csv("dated.csv")
     telecom = table[["late_bills", "tenure", "region"]]
     telecom.sample(frac=1 - UNKNOWN_TO_HOST, random_state=0).to_csv("host.csv")
 

@@ -100,9 +100,9 @@ class HostRules(ColumnRules):
 class Params(ColumnRules):
     """The training settings, which the guest chooses. They cannot be changed once they are made.
 
-    In a warm start or a refit, those not given are the model's own. `categorical`, `ignore` and
-    `monotone` concern the guest's columns, since each host has rules for its own. Where a
-    description says NAME=VALUE, give a dict.
+    In a warm start or a refit, those not given are the model's own. `categorical` concerns the
+    guest's columns. `ignore` and `monotone` also take a host's, as HOST.N or by a name that it
+    publishes. Where a description says NAME=VALUE, give a dict.
 
     Parameters
     ----------

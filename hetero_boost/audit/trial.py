@@ -186,8 +186,11 @@ def _play(
             guest_ends[name] = guest_end
             served[name] = threads.submit(_serve, host_end, snapshot, policy, workers, wires[name])
         tracker = JobTracker(random_id())
+        start_threads = partial(ThreadWorkers, workers)
         try:
-            model = train(job, tracker, Hosts(guest_ends), partial(ThreadWorkers, workers))
+            model = train(
+                job, tracker, Hosts(guest_ends), start_threads, None, start_threads, own_model=False
+            )
         except PeerError as error:  # the auditor is the host too, and gets the host's own error
             stack.close()
             raise served[error.party].exception() or error from None

@@ -102,7 +102,8 @@ def read_cut(cells: "pd.Series[Any]", value: str, order: DateOrder | None) -> Ti
         except UnreadableDates as error:
             raise DataError(f"validate_from: {error.fault}") from None
         order = shown_order or order
-        is_local = (texts.str.contains(_ZONE_AFTER_TIME) & ~texts.str.contains(_IN_UTC)).any()
+        has_zone = texts.str.contains(_ZONE_AFTER_TIME)
+        is_local = bool((has_zone & ~texts.str.contains(_IN_UTC)).any())
     cut = TimeCut(times, _day_of_value(name, value, order), is_calendar=True, order=order)
     if is_local and not re.search(_ZONE_AFTER_TIME, value):
         _warn_of_rows_near(name, cut)
@@ -155,7 +156,9 @@ def _cut_of_periods(name: str, texts: "pd.Series[str]", value: str) -> TimeCut:
             f"validate_from: column {name!r} has numbers that are no dates, such as {example!r}; "
             f"correct them, or give a whole number in place of {value!r}"
         )
-    return TimeCut(texts.astype(np.float64).to_numpy(), float(value), is_calendar=False)
+    return TimeCut(
+        np.asarray(texts.astype(np.float64), np.float64), float(value), is_calendar=False
+    )
 
 
 def _days(

@@ -131,7 +131,7 @@ def _with_categories_of(parent: Model, labelled: LabelledTable) -> LabelledTable
     return replace(labelled, table=replace(labelled.table, columns=columns))
 
 
-def _gain(plan: Plan, joint: FitResult, alone: FitResult) -> dict[str, Any]:
+def _gain(plan: Plan, joint: FitResult, alone: FitResult) -> dict[str, Any] | None:
     """Compare the two models, on the validation rows that have joint scores."""
     scored = joint.assessed
     assert scored is not None

@@ -74,4 +74,5 @@ class RootSums:
         party = self.parties[name]
         party.start(gradients, np.arange(len(party.shapes)))
         [integers] = party.sums(root)
-        return np.ldexp(integers, -gradients.exponents.astype(np.int32))
+        sums: Floats = np.ldexp(integers, -gradients.exponents.astype(np.int32))
+        return sums

@@ -10,7 +10,7 @@ from hetero_boost.host.resources import Shares
 from hetero_boost.protocols import SEALED
 from hetero_boost.share import HostShare
 from hetero_boost.wire.messages_pb2 import ShareProof, ShareVerdict
-from hetero_boost.wire.requests import PredictRequest, TableRequest, TrainRequest
+from hetero_boost.wire.requests import PredictRequest, TrainRequest
 from hetero_boost.wire.share_proof import WAY_OUT, share_digest
 
 logger = logging.getLogger(__name__)
@@ -101,7 +101,7 @@ def require_proof(stored: HostShare, proof: ShareProof) -> None:
         raise other_splits()
 
 
-def _require_its_protocol(stored: HostShare, request: TableRequest) -> None:
+def _require_its_protocol(stored: HostShare, request: TrainRequest | PredictRequest) -> None:
     """Refuse to use a sealed share under another protocol, which would show its sides."""
     is_sealed = stored.share.sealed is not None
     if is_sealed != (request.protocol.name == SEALED):

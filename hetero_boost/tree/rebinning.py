@@ -60,4 +60,4 @@ def _category_bins(values: "pd.Categorical[str]", groups: list[list[str]]) -> ND
         bin_of_new -= 1
     bin_of_code = [bin_of_name.get(name, bin_of_new) for name in values.categories]
     # pandas gives a missing value the code -1, which indexes the spare entry at the end.
-    return np.array([*bin_of_code, MISSING_BIN], np.uint8)[values.codes]
+    return np.array([*bin_of_code, MISSING_BIN], np.uint8).take(values.codes)

@@ -75,7 +75,7 @@ def example_data(folder):
     "story",
     [
         "README training prediction serving retraining updates",
-        "trial tables report privacy jobs protocols sealed many-rows offsets",
+        "trial tables report privacy jobs protocols sealed many-rows offsets screening tuning",
     ],
 )
 def test_the_commands_print_what_the_pages_show(example_data, story):
@@ -109,7 +109,7 @@ def run(command):
     if words[0] == "serve-scores":
         assert_the_pages_request_is_answered(words)
         return ""
-    if words[0] in ("train", "audit"):
+    if words[0] in ("screen", "train", "audit"):
         words += SHORT_KEY_FLAGS
     result = cli(*words)
     assert result["outcome"] == "success"
