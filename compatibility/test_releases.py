@@ -10,7 +10,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -174,6 +174,9 @@ def assert_same_scores(found, expected):
 
 def assert_same_results(found, expected):
     """Assert that every value of the release's is there, exactly. Newer code may add keys."""
+    # A share that also has the guest's own model is of a later format.
+    shares = [share | {"format": 1} if "own" in share else share for share in found.guest_shares]
+    found = replace(found, guest_shares=shares)
     for part in ("guest_shares", "host_shares", "evaluation", "looked_up"):
         values = set(leaves(getattr(found, part), part))
         changed = [value for value in leaves(getattr(expected, part), part) if value not in values]
@@ -316,12 +319,18 @@ def test_the_first_releases_host_is_too_old_to_train_with_lattice_but_scores_its
         assert old.look_up(service) == looked_up
 
 
-def test_the_release_scores_with_a_paillier_model_of_this_checkouts(pythons, folder):
+def test_the_release_scores_with_a_model_of_this_checkouts_unless_it_has_an_own_model(
+    pythons, folder
+):
     new = pair_of("new-guest-new-host", pythons, folder)
     with new.serving() as service:
-        new.train(service, "multiclass")
+        new.train(service, "multiclass", "--no-own-model")
         _, expected = new.predict(service)
-        _, scores = pair_of("old-guest-new-host", pythons, folder).predict(service)
+        old = pair_of("old-guest-new-host", pythons, folder)
+        _, scores = old.predict(service)
+        new.train(service, "multiclass", "--refit")
+        predict = ["predict", *old._model(service), "--data", "first.csv", "--out", "none.csv"]
+        assert "has format 3" in old.guest.run(*predict, code=3)["message"]
     assert_same_scores(expected, scores)
 
 
@@ -342,7 +351,7 @@ def test_the_first_release_refuses_either_half_of_a_sealed_model_by_its_format(p
     write_host_settings(new.host, 'protocols = ["sealed"]\nmin_rounds = 1')
     predict = ["predict", "--data", "first.csv", "--out", "none.csv", "--model", "model"]
     with new.serving() as service:
-        small = ["--protocol", "sealed", "--rounds", 1, "--depth", 2]
+        small = ["--protocol", "sealed", "--rounds", 1, "--depth", 2, "--no-own-model"]
         new.train(service, "multiclass", *small)
         refused = old.guest.run(*predict, *host_flags(service), code=3)
         assert "has format 2" in refused["message"]
@@ -381,3 +390,41 @@ def test_the_first_releases_host_is_too_old_to_train_with_match_by_but_scores_it
     (old.host.folder / "state/lender/people.spent").unlink()  # its format is a later one
     with old.serving() as service:
         assert_same_scores(old.predict(service)[1], expected)
+
+
+def test_the_first_releases_host_is_too_old_to_screen_tune_or_choose_columns(pythons, folder):
+    old = pair_of("new-guest-old-host", pythons, folder)
+    with old.serving() as service:
+        table = ["--data", "first.csv", *host_flags(service)]
+        labelled = [*table, *label_flags("bought"), *SHORT_KEY]
+        for command in (
+            ["screen", *table, "--id", "id"],
+            ["screen", *labelled],
+            ["tune", *labelled, "--rounds", 1],
+            [*old._training(service, "multiclass"), "--ignore", "telco.0"],
+            [*old._training(service, "multiclass"), "--monotone", "telco.0=1"],
+        ):
+            assert "is too old" in old.guest.run(*command, code=4)["message"]
+        service.stop()
+    records = (old.host.folder / "state/audit.jsonl").read_text().splitlines()
+    assert {json.loads(record)["rows"] for record in records} == {None}
+
+
+def test_a_model_of_the_release_keeps_its_column_numbers(pythons, folder):
+    old = Pair(folder, pythons["old"], pythons["old"])
+    with old.serving() as service:
+        first = old.train(service, "multiclass")
+        service.stop()
+    strongest = next(entry["column"] for entry in first["importance"] if entry["party"] == "telco")
+    path = old.host.folder / "people.csv"
+    table = pd.read_csv(path, index_col="id")
+    name = table.columns[int(strongest.removeprefix("telco."))]
+    table.iloc[:, ::-1].to_csv(path)
+
+    new = pair_of("new-guest-new-host", pythons, folder)
+    with new.serving() as service:
+        new.train(service, "multiclass", "--refit", "--ignore", strongest, "--no-promote")
+    model = json.loads((new.guest.folder / "model/versions/2.json").read_text())
+    share_file = f"state/lender/{model['model_id']}/{model['version_id']}.json"
+    columns = json.loads((new.host.folder / share_file).read_text())["share"]["columns"]
+    assert [column["name"] for column in columns if column["retired"]] == [name]

@@ -37,7 +37,7 @@ _MONTHS_AS_ISO = {
 }
 # pandas would read some of these as dates: "today", the year 1234, and 2024.1, which is what a
 # spreadsheet makes of October.
-_NO_DATE = r"\D*|[+-]?\d*\.?\d*"
+_NO_DATE = r"\D*|[+-]?\d*(?:\.\d*)?"
 
 _ZONE_AFTER_TIME = r"(?i)\d:\d\d[\d:.,]* ?(?:[ap]\.?m\.? ?)?(?:[+-]\d|z|\[?[a-z]{3})"
 _IN_UTC = r"(?i)(?:z|utc|gmt|[+-]00:?(?:00)?)$"

@@ -26,6 +26,7 @@ from hetero_boost.guest.session import Session
 from hetero_boost.guest.status import JobTracker
 from hetero_boost.model import Model
 from hetero_boost.model.score_cache import MemoryScoreCache
+from hetero_boost.params import SECURE_KEY_BITS
 from hetero_boost.protocols import DEFAULT_PROTOCOL
 from hetero_boost.protocols.guest_half import guest_half
 from hetero_boost.records import random_id
@@ -93,9 +94,9 @@ def fit_alone(
         validation = [whole.only(np.isin(np.arange(whole.table.rows), validation_rows))]
     if parent is not None:
         training = _with_categories_of(parent, training)
-    # With no hosts, this protocol is boosting in the clear.
+    # With no hosts, this protocol is boosting in the clear. It makes no key, but checks its length.
     params = without_choices(plan.params, plan.host_choices)
-    params = params.model_copy(update={"protocol": DEFAULT_PROTOCOL})
+    params = params.model_copy(update={"protocol": DEFAULT_PROTOCOL, "key_bits": SECURE_KEY_BITS})
     job = TrainingJob(
         plan=replace(
             plan,

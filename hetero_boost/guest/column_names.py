@@ -14,7 +14,7 @@ from hetero_boost.model import Model
 from hetero_boost.params import Params
 
 _NUMBER = re.compile(r"[0-9]{1,9}")
-_NEITHER_NUMBER_NOR_NAME = re.compile(r"\s*(\*|[-+0-9. ]*)")
+_NEITHER_NUMBER_NOR_NAME = re.compile(r"\*|[-+0-9. ]*")
 _PURPOSES = {"ignore": "to ignore", "monotone": "to keep monotone"}
 
 
@@ -122,7 +122,7 @@ def _parse(
         )
     if _NUMBER.fullmatch(rest):
         return host, int(rest), None
-    if _NEITHER_NUMBER_NOR_NAME.fullmatch(rest):
+    if _NEITHER_NUMBER_NOR_NAME.fullmatch(rest.strip()):
         raise DataError(
             f"{absent}. Write a host's column as {host}.N, with N counted from 0, or as {host}.NAME"
         )

@@ -8,6 +8,8 @@ Checkpoints
     Keeps each round of a training job on disk, so that the job can be resumed.
 ScoreCache
     Keeps raw scores on disk, so that a table that was scored before needs only the newer rounds.
+TrialCache
+    Keeps the figures of each finished fit on disk, so that tuning can go on after a crash.
 Updater
     Collects labelled rows, and trains the model's next version on each full batch.
 HeteroBoostClassifier, HeteroBoostRegressor

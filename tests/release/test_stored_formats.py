@@ -17,7 +17,7 @@ from hetero_boost import Guest, Model, Params
 from hetero_boost.data.ids import read_ids
 from hetero_boost.host.committed_rounds import CommittedRounds
 from hetero_boost.host.scorings import ScoringCounts
-from hetero_pipelines import Updater, connect, load, save
+from hetero_pipelines import TrialCache, Updater, connect, load, save
 from hetero_pipelines.storage.files import read_record
 from hetero_pipelines.storage.scorings_file import read_scorings
 
@@ -257,3 +257,40 @@ def test_a_hosts_date_orders_still_decide_its_dates(tmp_path, monkeypatch):
     [orders] = Path("model").rglob("date-orders")
     orders.unlink()
     assert "--date-order" in cli("predict", *JOB, "--out", "none.csv", code=4)["log"]
+
+
+def test_a_version_of_format_3_scores_as_it_did_and_its_host_keeps_numbers_and_counts(
+    tmp_path, monkeypatch
+):
+    fixture = ROOT / "tests/fixtures/format-3/project"
+    monkeypatch.chdir(shutil.copytree(fixture, tmp_path / "copy"))
+    assert_holds(load("guest/model").summary, expected("summary"))
+    guest = ForkedParty("guest")
+    host = ForkedParty("host")
+    introduce(guest, host)
+    write_host_settings(host, "max_match_calls = 1")
+    table = read_table("host/people.csv")
+    table.iloc[:, ::-1].to_csv("host/people.csv")
+    with host.start("serve-host", "host.toml") as service:
+        job = ["--data", "guest.csv", *host_flags(service)]
+        scoring = ["--model", "model", "--out", "now.csv", "--raw", "--unmatched", "own"]
+        cli("predict", *job, *scoring, cwd="guest")
+        assert (
+            "max_match_calls" in cli("screen", *job, "--id", "id", cwd="guest", code=4)["message"]
+        )
+        cli("train", *job, "--model", "model", "--refit", cwd="guest")
+        service.stop()
+    then = read_table("guest/scores.csv").drop(columns="probability")
+    assert then.own_model.any()
+    assert_same_scores(read_table("guest/now.csv"), then)
+    refit = load("guest/model")
+    share = Path(f"host/state/lender/{refit.model_id}/{refit.version_id}.json").read_text()
+    assert f'"{table.columns[0]}"' not in share  # which is still telco.0, and still ignored
+
+
+def test_the_stored_figures_of_a_fit_open():
+    fixture = ROOT / "tests/fixtures/format-3/project"
+    cache = TrialCache(fixture / "trials")
+    stored = [cache.load(path.stem).metrics["auc"] for path in fixture.glob("trials/*.json")]
+    [trial] = json.loads((fixture / "expected.json").read_text())["trials"]
+    assert sorted(stored) == sorted(fold["metrics"]["auc"] for fold in trial["folds"])

@@ -119,11 +119,11 @@ def test_a_refit_changes_the_protocol_either_way_and_a_warm_start_does_not(train
     hidden = params(protocol="lattice", rounds=1, hide_partitions=True)
     with pytest.raises(InvalidArgument, match="change that with `refit`"):
         federation.fit(OURS, y, hidden, warm_start=first)
-    clear = federation.fit(OURS, y, hidden, refit=first)
+    clear = federation.fit(OURS, y, hidden, refit=first, own_model=False)
     assert (clear.format, len(clear.trees), federation.share("one", clear).format) == (1, 1, 1)
     with pytest.raises(InvalidArgument, match="change that with `refit`"):
         federation.fit(OURS, y, sealed(), warm_start=clear)
-    again = federation.fit(OURS, y, sealed(), refit=clear)
+    again = federation.fit(OURS, y, sealed(), refit=clear, own_model=False)
     assert (again.version, again.format, again.trees) == (3, 2, [])
     assert federation.evaluate(again, OURS, y)["metrics"]["auc"] > 0.6
 

@@ -20,6 +20,7 @@ VARIABLES = {
     "same_ids": ("host", "Number", "whether both have exactly the same ids"),
     "blinded_ids": ("host", "Array", "nothing: the guest's ids, under a fresh secret"),
     "reblinded_ids": ("guest", "Array", "with the host's tags, which of its ids the host has"),
+    "shuffled_ids": ("guest", "Array", "with the host's tags, how many of its ids the host has"),
     "host_tags": ("guest", "Array", "nothing of the host's other ids, which are blinded"),
     "matched": ("host", "Array", "which of its ids are common to all, and each one's repeats"),
     "folds": ("host", "Folds", "that tuning starts"),
@@ -66,7 +67,7 @@ FIELDS = {
     "Open": {
         "protocol": "host: the version of the guest's messages",
         "job_id": "host: a random id",
-        "task": "host: whether to train, predict, prune or release",
+        "task": "host: whether to count, screen, train, predict, prune or release",
         "dataset": "host: which of its own tables to use",
         "id_columns": "host: the names of the guest's id columns, only if the guest started it",
         "model_id": "host: a random id, which links the jobs of one model",
@@ -79,6 +80,7 @@ FIELDS = {
         "share_proof": "host: see ShareProof",
         "screening": "host: see Screening",
         "tuning": "host: see Tuning",
+        "id_count": "host: how many ids the guest has; only in the task `match`",
     },
     "ShareProof": {
         "rounds": "host: how many rounds the model has, which it knows",

@@ -38,6 +38,9 @@ ROUNDS = 2
 SEALED_VARIABLES = {"sealed_walk", "sealed_setup", "sealed_terms", "sealed_columns", "scored"}
 SEALED_VARIABLES |= {"guest_shares", "host_shares", "lookup", "known_ids", "want_scores"}
 SEALED_VARIABLES |= {"scored_ids"}
+# Those of counting, screening, choosing columns and tuning, which this job does not do.
+OTHER_TASKS = {"shuffled_ids", "root_count", "column_numbers", "screened", "column_choices"}
+OTHER_TASKS |= {"choices_accepted", "folds", "fits_allowed"}
 
 
 @dataclass(frozen=True)
@@ -130,12 +133,13 @@ class Job:
 
     def guests_numbers(self):
         """Return each kind of number that the guest must keep to itself."""
-        trees = self.model.trees
+        trees = self.model.trees + self.model.own.trees
+        gradients = self.seen.gradients
         return {
             "labels": self.y,
             "start score": self.model.start_scores,
-            "gradients": [tree.exact[GRADIENT] for tree in self.seen.gradients],
-            "quantised gradients": [tree.integers[GRADIENT] for tree in self.seen.gradients],
+            "gradients": np.concatenate([tree.exact[GRADIENT] for tree in gradients]),
+            "quantised gradients": np.concatenate([tree.integers[GRADIENT] for tree in gradients]),
             "scores": self.scores.prediction,
             "leaves": [value for tree in trees for value in tree.value],
             "gains": [gain for tree in trees for gain in tree.gain],
@@ -192,7 +196,7 @@ def test_the_recorded_job_sends_every_variable_that_it_can(job):
         "paillier": {"lattice_setup", "hint", "node_count", "vectors", "flooded_sums"},
         "lattice": {"key", "gradients", "nodes", "sums"},
     }[job.model.params.protocol]
-    never_sent = {"same_ids", "released", "folds", "fits_allowed"} | others | SEALED_VARIABLES
+    never_sent = {"same_ids", "released"} | OTHER_TASKS | others | SEALED_VARIABLES
     assert {sent.name for sent in job.seen.sent} == defined - never_sent
 
 
@@ -217,9 +221,10 @@ def test_fields_that_need_somebodys_choice_stay_empty_without_it(job):
         "training",
     }
     training = fields_set(request.training for request in requests)
-    assert training == {"version_id", "rounds", "depth", "bins", "key_bits"}
+    assert training == {"version_id", "rounds", "depth", "bins", "key_bits", "column_numbers"}
+    assert fields_set(request.training.column_numbers for request in requests) == set()
     assert fields_set(job.seen.named("consent")) == named | {"fingerprints", "id_parts"}
-    assert fields_set(job.seen.named("published")) == set()
+    assert fields_set(job.seen.named("published")) == {"numbers"}
     assert fields_set(job.seen.named("stop_flag")) == {"stop", "rounds"}
 
 

@@ -62,7 +62,7 @@ def test_shares_of_different_models_and_damaged_files_are_refused(folder):
     ours.unlink()
     assert "no share of this version" in cli(*predict, code=4)["message"]
     version = Path("model/versions/1.json")
-    version.write_text(version.read_text().replace('"format":1', '"format":99'))
+    version.write_text(version.read_text().replace('"format":3', '"format":99'))
     assert "upgrade hetero-boost" in cli(*predict, code=3)["message"]
     version.write_text(version.read_text()[:500])
     assert "is damaged" in cli(*predict, code=3)["message"]

@@ -41,7 +41,9 @@ def test_two_hosts_train_and_predict_as_the_joined_table_does(folder):
     assert scores().index.equals(X.index)
     assert np.array_equal(scores().probability.iloc[10:-10], expected.probability)
     assert scores().prediction.iloc[10:-10].equals(expected.prediction.map({0: "no", 1: "yes"}))
-    assert all(json.loads(content)["format"] == 1 for content in stored().values())
+    for path, content in stored().items():
+        has_own_model = Path(path).parent.name == "versions"
+        assert json.loads(content)["format"] == (3 if has_own_model else 1)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ def test_caps_hold_across_jobs_and_restarts(serve):
             "nodes_per_row": 8 / 300,
             "scored_rows": 300,
             "offered_ids": 900,
+            "match_calls": 0,
             "repeated_rounds": 0,
             "repeated_scorings": 0,
         }

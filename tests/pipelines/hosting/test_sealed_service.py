@@ -103,6 +103,7 @@ def test_an_id_is_capped_across_jobs_datasets_and_restarts_and_rounds_cost_nothi
         "nodes_per_row": 0,
         "scored_rows": 120,
         "offered_ids": 620,
+        "match_calls": 0,
         "repeated_rounds": 0,
         "repeated_scorings": 1,
     }

@@ -56,7 +56,8 @@ def test_a_job_file_is_checked_whole_before_anyone_is_contacted(serve, tmp_path)
         ("dept = 3", 2, "did you mean depth?"),
         ("depth = 99", 2, "depth: input should be less"),
         ('validation = "absent.csv"', 3, "no such file"),
-        ('ignore = ["z"]', 3, "no column 'z'"),
+        ('categorical = ["z"]', 3, "no column 'z'"),
+        ('ignore = ["bank.0"]', 3, "no column 'bank.0'"),
     ):
         Path("job.toml").write_text(settings + mistake)
         assert message in cli("train", "--config", "job.toml", code=code)["message"]
@@ -64,7 +65,7 @@ def test_a_job_file_is_checked_whole_before_anyone_is_contacted(serve, tmp_path)
     Path("job.toml").write_text(settings)
     cli("check", "--config", "lender/job.toml", cwd=tmp_path)
     assert cli("train", "--config", "lender/job.toml", "--rounds", 2, cwd=tmp_path)["rounds"] == 2
-    assert [entry["state"] for entry in History().entries()] == ["failed", "failed", "completed"]
+    assert [entry["state"] for entry in History().entries()] == ["failed"] * 3 + ["completed"]
 
 
 @pytest.mark.filterwarnings("error")

@@ -60,7 +60,7 @@ def test_a_warm_start_goes_on_from_cached_scores_and_scoring_takes_any_offset():
     [
         ("binary", 600, 1, r"has [56]\d\d.*log odds within ±15.5"),
         ("poisson", 14, 1, "makes one row count .* times as much"),
-        ("poisson", 6, 400, r"is 5\.\d+ from the logarithm .* Add -5\.\d+ to it"),
+        ("poisson", 6, 400, r"is 6\.00 from the logarithm .* Add -6\.00 to it"),
     ],
 )
 def test_an_offset_beyond_the_range_of_training_is_refused_by_name(objective, added, rows, message):
