@@ -42,7 +42,7 @@ def test_two_hosts_train_and_predict_as_the_joined_table_does(folder):
     assert np.array_equal(scores().probability.iloc[10:-10], expected.probability)
     assert scores().prediction.iloc[10:-10].equals(expected.prediction.map({0: "no", 1: "yes"}))
     for path, content in stored().items():
-        has_own_model = Path(path).parent.name == "versions"
+        has_own_model = path == Path("model/versions/1.json")
         assert json.loads(content)["format"] == (3 if has_own_model else 1)
 
 
