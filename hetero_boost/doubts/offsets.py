@@ -15,6 +15,7 @@ from hetero_boost.share import Column
 
 _LONGEST_YEAR = 1.01  # 366 days, in years of 365
 _LARGEST_LIKELY_LOGARITHM = 25  # of an exposure of 72 billion
+_LARGEST_LIKELY_LOG_ODDS = 15  # odds of three million to one
 _STANDARD_ERRORS = 2
 _TOLERATED_BIAS = np.log(1.1)
 
@@ -27,6 +28,7 @@ def warn_of_offsets(training: LabelledTable, params: Params) -> None:
     y = as_targets(training.labels, params, choose_classes(training.labels, params))
     weight = training.weight
     if params.objective == "binary":
+        _warn_unless_log_odds(params, offsets)
         _warn_of_leak(params, y, offsets)
     if params.objective not in LOG_LINK_OBJECTIVES or not (y * weight).any():
         return
@@ -39,6 +41,21 @@ def warn_of_offsets(training: LabelledTable, params: Params) -> None:
         )
     else:
         _warn_of_too_few_rounds(params, log_base_rate(params, y, weight, offsets))
+
+
+def _warn_unless_log_odds(params: Params, offsets: Floats) -> None:
+    """Warn of a scorecard's points or probabilities, in the place of its log odds."""
+    if np.median(np.abs(offsets)) > _LARGEST_LIKELY_LOG_ODDS:
+        likeness = "points"
+    elif 0 <= offsets.min() < offsets.max() <= 1:
+        likeness = "probabilities"
+    else:
+        return
+    warnings.warn(
+        f"the offset {params.offset!r} looks like {likeness}, but a binary model needs log odds; "
+        "for a probability p of the positive class, give log(p / (1 - p))",
+        stacklevel=2,
+    )
 
 
 def _warn_of_leak(params: Params, y: Floats, offsets: Floats) -> None:

@@ -74,8 +74,12 @@ def train_baseline(
     except (DataError, InvalidArgument):  # the joint model is committed, and must not be lost
         alone = None
     if alone is None or alone.model.classes != joint.model.classes:
-        if measures_gain:
-            warnings.warn("the guest's rows alone give no model to compare with", stacklevel=2)
+        uses = ["to compare with"] if measures_gain else []
+        uses += ["for `unmatched=own`"] if keep else []
+        why = "" if alone is None else ", since the unmatched rows have a class of their own"
+        warnings.warn(
+            f"the guest's rows alone give no model {' or '.join(uses)}{why}", stacklevel=2
+        )
         return Baseline()
     gain = _gain(plan, joint, alone) if measures_gain else None
     return Baseline(alone.model if keep else None, gain)

@@ -4,6 +4,7 @@ A host's column is written as HOST.N, as HOST.NAME, or as a NAME alone if one ho
 """
 
 import re
+import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -47,11 +48,14 @@ def split_choices(
     parent: Model | None,
     own_names: Iterable[object],
     hosts: Collection[str],
+    *,
+    keeps_trees: bool = False,
 ) -> tuple[Params, list[ColumnChoice]]:
     """Return the settings with only the guest's own columns in them, and the choices of hosts'.
 
     `params` are the job's, of which the user has `given` some. An inherited entry keeps the meaning
-    that it had. In a given one, a column of the guest's own goes first.
+    that it had. In a given one, a column of the guest's own goes first. A job that `keeps_trees`
+    may ignore a column that its table lacks, so there a host's must be written with the host.
 
     Raises DataError for an entry that can be no column of the guest's or of a host's.
     """
@@ -73,6 +77,13 @@ def split_choices(
                 number, name = (int(rest), None) if is_number else (number, rest)
             elif not is_given or not hosts or _is_own_in(parent, setting, spelling):
                 continue
+            elif keeps_trees and setting == "ignore" and not _names_a_host(spelling, hosts):
+                warnings.warn(
+                    f"ignore: the model has no column {spelling!r} of the guest's, so that entry "
+                    "changes nothing in a warm start",
+                    stacklevel=2,
+                )
+                continue
             else:
                 host, number, name = _parse(spelling, hosts, _absent(setting, spelling, names))
             choices.append(ColumnChoice(setting, spelling, host, number, name, is_given, direction))
@@ -91,6 +102,11 @@ def without_choices(params: Params, choices: Iterable[ColumnChoice]) -> Params:
         },
     }
     return params.model_copy(update=changes)
+
+
+def _names_a_host(spelling: str, hosts: Collection[str]) -> bool:
+    host, dot, _ = spelling.partition(".")
+    return bool(dot) and host in hosts
 
 
 def _is_own_in(parent: Model | None, setting: str, spelling: str) -> bool:

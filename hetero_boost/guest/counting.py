@@ -60,8 +60,9 @@ class CountingJob:
             if value is not None:
                 raise InvalidArgument(f"{name}: needs labels; without them, only ids are counted")
         params = params or Params()
-        if params.min_matched:
-            raise InvalidArgument("min_matched: needs labels; without them, no row is matched")
+        for name in ("min_matched", "validate_from"):
+            if getattr(params, name):
+                raise InvalidArgument(f"{name}: needs labels; without them, all ids are counted")
         if not hosts:
             raise InvalidArgument("without labels, screening counts common ids, and needs a host")
         id_columns = id_names(X.index)

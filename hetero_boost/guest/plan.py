@@ -140,9 +140,9 @@ def make_plan(
     if resumed is not None:  # to resume is to warm-start from the checkpoint, with its settings
         _check_same_job(resumed, warm_start, refit, gradients)
         parent = warm_start = resumed.model
-        params = resumed_params(params, parent)
+        params = resumed_params(params, parent, X.columns)
     elif warm_start is not None:
-        params = warm_start_params(params, warm_start)
+        params = warm_start_params(params, warm_start, X.columns)
     elif refit is not None:
         params = refit_params(params, refit, X.columns)
     _check_gradients(gradients, warm_start, refit)
@@ -172,7 +172,9 @@ def make_plan(
     known_columns = parent.share.columns if parent else ()
     own_names = [*X.columns, *(column.name for column in known_columns if warm_start)]
     newly_given = given if resumed is None else Params()
-    own_rules, host_choices = split_choices(params, newly_given, parent, own_names, hosts)
+    own_rules, host_choices = split_choices(
+        params, newly_given, parent, own_names, hosts, keeps_trees=warm_start is not None
+    )
     rules = ignoring_time_columns(ignoring_offset(X, own_rules), X, reading)
     columns = choose_columns(X, rules, known_columns, afresh=warm_start is None)
     splits = warm_start.share.splits if warm_start else []

@@ -30,9 +30,9 @@ def predict_with_own(session: Session, job: PredictionJob) -> PredictionResult:
     settings = PredictSettings(
         rounds=rounds if rounds and rounds < own.rounds else None, explain=job.settings.explain
     )
-    own_job = replace(
-        job.only(is_unmatched), model=own, settings=settings, cache=MemoryScoreCache()
-    )
+    own_job = job.only(is_unmatched)
+    table = replace(own_job.table, columns=own.share.columns)  # it has seen more categories
+    own_job = replace(own_job, model=own, table=table, settings=settings, cache=MemoryScoreCache())
     with Session(JobTracker(session.tracker.job_id), Hosts({}), ThreadWorkers(1)) as alone:
         own_prediction = predict(alone, own_job).prediction
     return PredictionResult(with_own_scores(joint.prediction, rows, own_prediction), summary)

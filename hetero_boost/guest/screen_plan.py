@@ -10,11 +10,14 @@ from hetero_boost.data.ids import Ids, read_ids
 from hetero_boost.data.labelled import LabelledTable, read_labelled
 from hetero_boost.data.labels import Label, as_targets, choose_classes, infer_objective
 from hetero_boost.data.lazy_frame import Frame, require_frame
+from hetero_boost.data.offsets import ignoring_offset
 from hetero_boost.data.people import columns_to_match, id_names, ids_to_match
 from hetero_boost.data.table import Table, read_columns
 from hetero_boost.doubts.totals import warn_of_named_totals
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.guest.column_names import ColumnChoice, split_choices
+from hetero_boost.guest.out_of_time import cut_by_time, ignoring_time_columns, with_time_columns
+from hetero_boost.guest.plan import READING_ATTRIBUTE
 from hetero_boost.params import Params
 from hetero_boost.tree.rebinning import MAX_COMPARED_BINS
 
@@ -66,10 +69,16 @@ def make_screen_plan(
     if compare is not None and params.bins > MAX_COMPARED_BINS:
         raise InvalidArgument(f"bins: at most {MAX_COMPARED_BINS} to compare two periods")
 
+    reading = X.attrs.get(READING_ATTRIBUTE, {})
+    if params.validate_from:  # columns must not be chosen by the rows that are to test the model
+        out_of_time = cut_by_time(X, params.validate_from, reading, parent=None)
+        (X, y, weight), _ = out_of_time.sides(X, y, weight)
+        reading = with_time_columns(reading, params, None, out_of_time)
+
     id_columns = id_names(X.index)
     match_columns = columns_to_match(id_columns, params.match_by)
     own_rules, choices = split_choices(params, params, None, X.columns, hosts)
-    columns = choose_columns(X, own_rules)
+    columns = choose_columns(X, ignoring_time_columns(ignoring_offset(X, own_rules), X, reading))
     warn_of_named_totals(X.index)
     labelled = read_labelled(columns, X, y, weight, lazily=True, training=True)
     if params.objective is None:

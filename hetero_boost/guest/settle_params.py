@@ -3,7 +3,7 @@
 A refit trains a model's next version from no trees, whereas a warm start keeps the trees.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from hetero_boost.data.columns import loose_name
@@ -14,12 +14,13 @@ from hetero_boost.params import MAX_ROUNDS, Params
 from hetero_boost.protocols import SEALED
 
 
-def warm_start_params(given: Params, parent: Model) -> Params:
+def warm_start_params(given: Params, parent: Model, column_names: Iterable[object]) -> Params:
     """Return the settings of a warm start: those given, and the parent's for the rest."""
     other_objective = given.objective not in (None, parent.params.objective)
     if other_objective or _changes_positive_label(given, parent):
         raise InvalidArgument("a warm start keeps the objective and the positive label; refit")
-    params = _inherit(_with_host_choices(given, parent), parent.params)
+    given = _with_earlier_choices(given, parent, column_names, keeps_hosts=True)
+    params = _inherit(given, parent.params)
     if list(map(loose_name, params.match_by)) != list(map(loose_name, parent.params.match_by)):
         raise InvalidArgument(
             "match_by: a warm start keeps it, since the earlier rounds were matched that way; "
@@ -40,7 +41,7 @@ def warm_start_params(given: Params, parent: Model) -> Params:
     return params
 
 
-def refit_params(given: Params, parent: Model, column_names: Iterable[object]) -> Params:
+def refit_params(given: Params, parent: Model, column_names: Collection[object]) -> Params:
     """Return the settings of a refit: those given, and those of the parent's that still apply.
 
     A refit starts again at the parent's size. It may drop columns, or change the objective.
@@ -64,13 +65,16 @@ def refit_params(given: Params, parent: Model, column_names: Iterable[object]) -
         changes |= {"positive": None, "metrics": (), "class_weight": {}}
     if given.protocol == SEALED:  # which has neither setting
         changes |= {"hide_partitions": False, "share_metrics": False}
-    return _inherit(given, old.model_copy(update=changes))
+    inherited = parent.model_copy(update={"params": old.model_copy(update=changes)})
+    given = _with_earlier_choices(given, inherited, column_names, keeps_hosts=False)
+    return _inherit(given, inherited.params)
 
 
-def resumed_params(given: Params, broken: Model) -> Params:
+def resumed_params(given: Params, broken: Model, column_names: Iterable[object]) -> Params:
     """Return the settings that a broken job had. Refuse any given one that differs from them."""
     planned = broken.params
-    values = _with_host_choices(given, broken).model_dump(exclude_unset=True, exclude_none=True)
+    completed = _with_earlier_choices(given, broken, column_names, keeps_hosts=True)
+    values = completed.model_dump(exclude_unset=True, exclude_none=True)
     values |= given.model_dump(include={"offset"}, exclude_unset=True)  # None asks for no offset
     changed = [name for name, value in values.items() if value != getattr(planned, name)]
     if changed:
@@ -81,17 +85,35 @@ def resumed_params(given: Params, broken: Model) -> Params:
     return planned
 
 
-def _with_host_choices(given: Params, parent: Model) -> Params:
-    """Put a model's choices of hosts' columns before the `ignore` and `monotone` that are given."""
+def _with_earlier_choices(
+    given: Params, parent: Model, own_names: Iterable[object], *, keeps_hosts: bool
+) -> Params:
+    """Add to the `ignore` and `monotone` that are given the parent's entries that they leave alone.
+
+    Entries for the guest's columns replace the parent's for those, and entries for hosts' columns
+    likewise, unless the job `keeps_hosts`. An empty setting replaces both kinds.
+    """
+    own = {loose_name(str(name)) for name in own_names}
     changes: dict[str, Any] = {}
-    if "ignore" in given.model_fields_set:
-        of_hosts = parent.host_choices("ignore").keys() - given.ignore
-        kept = [name for name in parent.params.ignore if name in of_hosts]
-        changes["ignore"] = (*kept, *given.ignore)
-    if "monotone" in given.model_fields_set:
-        of_hosts = parent.host_choices("monotone").keys() - given.monotone
-        directions = {name: way for name, way in parent.params.monotone.items() if name in of_hosts}
-        changes["monotone"] = directions | given.monotone
+    for setting in given.model_fields_set & {"ignore", "monotone"}:
+        entries = getattr(given, setting)
+        earlier = getattr(parent.params, setting)
+        of_hosts = parent.host_choices(setting)
+        are_own = [
+            name not in of_hosts and (loose_name(name) in own or name in earlier)
+            for name in entries
+        ]
+        replaces_own = not entries or any(are_own)
+        replaces_hosts = not keeps_hosts and not (entries and all(are_own))
+        kept = [
+            name
+            for name in earlier
+            if name not in entries and not (replaces_hosts if name in of_hosts else replaces_own)
+        ]
+        if setting == "ignore":
+            changes[setting] = (*kept, *entries)
+        else:
+            changes[setting] = {name: earlier[name] for name in kept} | entries
     return given.model_copy(update=changes)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from hetero_boost.guest.tuning.figures import FitFigures
 from hetero_boost.guest.tuning.plan import TuningPlan
-from hetero_boost.guest.tuning.trials import describe_settings, with_settings
+from hetero_boost.guest.tuning.trials import TRIABLE, describe_settings, with_settings
 from hetero_boost.metrics import HIGHER_IS_BETTER
 from hetero_boost.params import Params
 
@@ -29,7 +29,8 @@ class Tuning:
         no host, those three are NaN. `kept_rounds` is the median of the rounds that the fits kept.
     best : Params
         The settings of the trial with the best mean, for `Guest.fit`. If that trial stopped early,
-        `rounds` is its `kept_rounds`, and early stopping is off.
+        `rounds` is its `kept_rounds`, and early stopping is off. A refit with them inherits none of
+        the settings that can be tried, but does inherit its model's choice of columns.
     metric : str
         The metric by which the trials are ranked.
     folds : Series
@@ -112,7 +113,10 @@ def make_tuning(
         "best_trial": best["trial"],
         "best": settings,
     }
-    return Tuning(table, with_settings(plan.given, settings), plan.metric, folds, summary)
+    # These count as given even at their defaults, or a refit would take its parent's instead.
+    measured = plan.given.model_dump(include={*TRIABLE, "seed", "class_weight"})
+    best_params = with_settings(plan.given, measured | settings)
+    return Tuning(table, best_params, plan.metric, folds, summary)
 
 
 def _mean_and_std(values: Sequence[float | None]) -> tuple[float | None, float | None]:

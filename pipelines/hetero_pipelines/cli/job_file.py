@@ -21,8 +21,13 @@ Declarations = Mapping[str, FieldInfo]
 
 # These commands prepare for `train`, so they start from its settings.
 _PREPARE_TRAINING = ("check", "screen", "tune")
-# For these, `rounds` cuts the model short. A project's number of rounds to train must not do that.
-_SCORING_COMMANDS = ("predict", "evaluate")
+# A command takes these keys from its own table alone. Elsewhere they are meant for `train`.
+_NEVER_SHARED = {
+    "predict": ("rounds",),  # which would cut the model short
+    "evaluate": ("rounds",),
+    "update": ("rounds", "validate_from"),  # each batch would add as many as the whole model has
+    "screen": ("bins",),  # the many that suit trees would inflate its figures
+}
 
 
 def read_job_file(path: Path, command: str) -> dict[str, Any]:
@@ -36,12 +41,10 @@ def read_job_file(path: Path, command: str) -> dict[str, Any]:
     declared = _declarations(command)
     if tables:
         _check_common_keys(path, common)
-        if command in _SCORING_COMMANDS:
-            common.pop("rounds", None)
         inherited = tables.get("train", {}) if command in _PREPARE_TRAINING else {}
         settings = common | inherited
-        if command == "screen":  # the many bins that suit trees would inflate its figures
-            settings.pop("bins", None)
+        for name in _NEVER_SHARED.get(command, ()):
+            settings.pop(name, None)
         settings |= tables.get(command, {})
     else:
         _check_flat_keys(path, common, command)

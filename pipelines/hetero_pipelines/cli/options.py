@@ -163,6 +163,10 @@ class ScreenParams(Settings):
     positive: str | None = _POSITIVE
     categorical: Names = _CATEGORICAL
     ignore: Names = _IGNORE
+    offset: str | None = Field(None, description="The column of offsets, which is left out.")
+    validate_from: str | None = Field(
+        None, description="COLUMN=VALUE: screen only the rows before this date or month."
+    )
     match_by: Names = _MATCH_BY
     min_matched: float = _MIN_MATCHED
     protocol: ProtocolName = _PROTOCOL

@@ -1,22 +1,37 @@
 """Takes a command's default settings from the guest's query file, if its table is one.
 
-As at a host, the file that has the query may also say how to read its result.
+As at a host, the file that has the query may also say how to read its result, and have rules for
+its columns. The command's own rules add to those, so that no flag brings an ignored column back.
 """
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from hetero_boost.data.columns import loose_name
+from hetero_boost.errors import InvalidArgument
 from hetero_boost.params import ColumnRules
 from hetero_pipelines.tables.query_settings import is_query_file, read_query_settings
 from hetero_pipelines.tables.settings import ReadSettings
 
 
 def with_query_settings(command: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a command's settings, over those of its query file."""
+    """Return a command's settings, together with those of its query file."""
     table = given.get("file" if command == "inspect" else "data")
     if not isinstance(table, str) or not is_query_file(Path(table)):
         return dict(given)
-    settings = read_query_settings(Path(table))
-    names = {*ReadSettings.model_fields, *ColumnRules.model_fields}
-    return settings.model_dump(include=names, exclude_unset=True) | dict(given)
+    of_file = read_query_settings(Path(table))
+    reading = of_file.model_dump(include=set(ReadSettings.model_fields), exclude_unset=True)
+    settings = reading | dict(given)
+
+    in_file = of_file.model_fields_set & ColumnRules.model_fields.keys()
+    of_command = ColumnRules(**{name: given[name] for name in in_file if name in given})
+    for name in in_file - {"monotone"}:
+        settings[name] = list(dict.fromkeys(getattr(of_file, name) + getattr(of_command, name)))
+    if "monotone" in in_file:
+        directions = {loose_name(column): way for column, way in of_file.monotone.items()}
+        for column, way in of_command.monotone.items():
+            if directions.get(loose_name(column), way) != way:
+                raise InvalidArgument(f"monotone: {table} gives {column!r} another direction")
+        settings["monotone"] = of_file.monotone | of_command.monotone
+    return settings

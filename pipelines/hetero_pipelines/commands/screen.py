@@ -11,10 +11,11 @@ from typing import Any
 import pandas as pd
 
 from hetero_boost.errors import InvalidArgument
+from hetero_boost.guest.plan import READING_ATTRIBUTE
 from hetero_boost.params import Params
 from hetero_boost.wire.requests import Task
 from hetero_pipelines.cli.arguments import ScreenArguments
-from hetero_pipelines.cli.console import say, tabulate
+from hetero_pipelines.cli.console import say, tabulate, warn
 from hetero_pipelines.cli.guest_tables import GuestTables, verbatim_columns
 from hetero_pipelines.cli.output_paths import check_target
 from hetero_pipelines.cli.recorded_job import RecordedJob
@@ -53,10 +54,15 @@ def _count_ids(arguments: ScreenArguments, params: Params, tables: GuestTables) 
         "--compare-host": options.compare_host,
         "--out": options.out,
         "--weight": arguments.labels.weight,
+        "--validate-from": params.validate_from,
+        "--min-matched": params.min_matched,
     }
-    for flag, value in needs_label.items():
-        if value:
-            raise InvalidArgument(f"{flag} needs --label; without it, only ids are counted")
+    unused = [flag for flag, value in needs_label.items() if value]
+    if unused and arguments.labels.label is None:
+        raise InvalidArgument(f"{unused[0]} needs --label; without it, only ids are counted")
+    if unused:  # an empty label has turned off that of a job file, which these go with
+        warn(f"with no label only ids are counted, so this is not used: {', '.join(unused)}")
+    params = Params(match_by=params.match_by)
     with RecordedJob(Task.MATCH, model=None) as job:
         X = _read_unlabelled(tables, options.data)
         hosts = job.guest(
@@ -80,6 +86,7 @@ def _screen_columns(arguments: ScreenArguments, params: Params, tables: GuestTab
     write = _checked_writer(arguments)
     with RecordedJob(Task.SCREEN, model=None) as job:
         X, y, weight = tables.read_labelled(options.data, arguments.labels, needs_weight=True)
+        X.attrs[READING_ATTRIBUTE] = tables.to_remember(X)
         later = None
         if options.compare:
             later = _read_unlabelled(replace(tables, first_table=X), options.compare)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hetero_boost.errors import InvalidArgument
+from hetero_boost.guest.plan import READING_ATTRIBUTE
 from hetero_boost.guest.tuning.progress import logger as progress_logger
 from hetero_boost.guest.tuning.result import Tuning
 from hetero_boost.params import Params
@@ -23,16 +24,20 @@ from hetero_pipelines.cli.recorded_job import RecordedJob
 from hetero_pipelines.commands.train import what_hosts_see
 from hetero_pipelines.connecting.connect import is_service
 from hetero_pipelines.settings_file import resolve
+from hetero_pipelines.storage.models import ModelStore
 from hetero_pipelines.storage.trials import JobTrials
 from hetero_pipelines.tables.reader import open_table
 
 _DEFAULT_OUT = Path("tuned.toml")
+_INHERITED_BY_REFIT = ("ignore", "categorical", "monotone", "offset", "match_by")
 
 
 def run(arguments: TuneArguments) -> dict[str, Any]:
     """Cross-validate, print the trials, and write the job file. Return the summary."""
     out = _checked_out(arguments)
     model_folder = arguments.options.model
+    if out is not None:
+        _warn_of_inherited_settings(model_folder, arguments.params)
     # Every fit would repeat what the first has warned of.
     warnings.filterwarnings("once", category=UserWarning)
 
@@ -78,6 +83,25 @@ def _checked_out(arguments: TuneArguments) -> Path | None:
     return out
 
 
+def _warn_of_inherited_settings(model_folder: Path, params: Params) -> None:
+    """Say what a refit from the job file would take from the model there, beyond what is tried."""
+    store = ModelStore(model_folder)
+    version = store.current_if_known() if store.versions() else None
+    if version is None:
+        return
+    stored = store.load(version).params
+    inherited = [
+        f"`{name}`"
+        for name in _INHERITED_BY_REFIT
+        if name not in params.model_fields_set and getattr(stored, name) != getattr(params, name)
+    ]
+    if inherited:
+        warn(
+            f"these trials lack the {', '.join(inherited)} of version {version} in {model_folder}, "
+            "which a refit would keep; to measure what that refit would train, give the same here"
+        )
+
+
 def _tune(arguments: TuneArguments, job: RecordedJob, finished: JobTrials) -> Tuning:
     """Read the guest's table, open the hosts, and return what `Guest.tune` finds."""
     options = arguments.options
@@ -87,6 +111,7 @@ def _tune(arguments: TuneArguments, job: RecordedJob, finished: JobTrials) -> Tu
         arguments.reading, None, verbatim, read_file=open_table, offset=params.offset
     )
     X, y, weight = tables.read_labelled(options.data, arguments.labels, needs_weight=True)
+    X.attrs[READING_ATTRIBUTE] = tables.to_remember(X)
     gradients = resolve(options.gradients) if options.gradients else None
     if any(map(is_service, arguments.hosts.host.values())):
         seen = what_hosts_see(params.protocol, is_hidden=params.hide_partitions)

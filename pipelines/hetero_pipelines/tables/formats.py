@@ -59,7 +59,7 @@ _FOREIGN = [
         rb"SQLite format 3\x00",
         "a SQLite database",
         "export a table with: sqlite3 -header -csv FILE 'SELECT * FROM name' > table.csv. "
-        "A host's dataset can also have a query, with the url sqlite:///FILE",
+        "A .toml file in place of the table can also have a query, with the url sqlite:///FILE",
     ),
     (rb"(\xef\xbb\xbf)?\s*\[\s*\{", "JSON", _with_pandas("read_json(FILE, dtype=False)")),
     (

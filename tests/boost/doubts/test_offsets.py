@@ -71,3 +71,12 @@ def test_an_offset_that_leaves_nothing_to_learn_is_named():
     X, _ = rated("squared")
     warning = warnings_of(Guest().fit, X, X.start, params(offset="start"))
     assert re.search("learned nothing.*offset 'start' leaves anything to learn", warning)
+
+
+def test_points_and_probabilities_are_warned_of_and_log_odds_are_not():
+    log_odds = DRAW.normal(-2, 1, 3000)
+    chances = 1 / (1 + np.exp(-log_odds))
+    y = DRAW.random(3000) < chances
+    assert "looks like points" in doubts(600 - 29 * log_odds, y, objective="binary")
+    assert "looks like probabilities" in doubts(chances, y, objective="binary")
+    assert doubts(log_odds, y, objective="binary") == ""

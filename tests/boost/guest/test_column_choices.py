@@ -271,3 +271,23 @@ def test_a_choice_is_refused_once_the_host_has_lost_what_it_meant(keeps_share):
         later.fit(OURS, Y, Params(), refit=model)
     later.fit(OURS, Y, Params(ignore=()), refit=model)
     assert set(later.results["one"]) == set(table)
+
+
+def test_a_refit_that_chooses_one_partys_columns_keeps_the_others_choices():
+    federation = host()
+    first = federation.fit(OURS, Y, small(ignore=["a", "one.0"], monotone={"b": 1, "one.2": -1}))
+    second = federation.fit(OURS, Y, Params(ignore="one.3", monotone={"b": -1}), refit=first)
+    assert second.params.ignore == ("a", "one.3")
+    assert second.params.monotone == {"one.2": -1, "b": -1}
+    third = federation.fit(OURS, Y, Params(ignore="b", monotone={}), refit=second)
+    assert (third.params.ignore, third.params.monotone) == (("one.3", "b"), {})
+    assert federation.fit(OURS, Y, Params(ignore=""), refit=third).params.ignore == ()
+
+
+def test_a_warm_start_may_ignore_a_column_that_its_table_lacks(sent):
+    federation = host()
+    first = federation.fit(OURS, Y, small())
+    with pytest.warns(UserWarning, match="changes nothing in a warm start"):
+        second = federation.fit(OURS, Y, Params(ignore="notes"), warm_start=first)
+    assert second.rounds == 4
+    assert variables.COLUMN_CHOICES not in dict(sent)

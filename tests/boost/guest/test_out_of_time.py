@@ -102,3 +102,10 @@ def test_tuning_leaves_the_late_rows_out_of_every_fold():
     tuning = Guest().tune(OURS.assign(when=MONTHS), Y, settings, folds=2)
     assert set(tuning.folds.index) == set(X.index[~IS_LATE])
     assert tuning.best.validate_from == "when=2024-02"
+
+
+def test_screening_leaves_the_late_rows_the_column_and_an_offset_out():
+    table = OURS.assign(when=MONTHS, start=0.5)
+    found = Guest().screen(table, Y, Params(validate_from="when=2024-02", offset="start"))
+    expected = Guest().screen(OURS[~IS_LATE], Y[~IS_LATE])
+    assert found.summary["columns"] == expected.summary["columns"]

@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from parties import one_host, params, people, raw
+from parties import Federation, one_host, params, people, raw, warnings_of
 
 from hetero_boost import Callback, Guest, InvalidArgument, Model
 from hetero_pipelines import Checkpoints, load, save
@@ -147,3 +147,18 @@ def test_a_gradient_function_is_given_only_the_matched_rows():
 
     federation.fit(X, y, params(rounds=1), gradients=gradients)
     assert sizes == {len(X) - UNKNOWN}
+
+
+def test_categories_that_only_the_own_model_has_seen_are_not_called_unseen():
+    table, y = people(120)
+    ours = table[["a"]].assign(file=["thick"] * 100 + ["thin"] * 20)
+    federation = Federation(one=table[["c"]][:100])
+    model = federation.fit(ours, y, params(rounds=1))
+    assert warnings_of(federation.predict, model, ours, unmatched="own") == ""
+
+
+def test_a_class_among_the_unmatched_rows_alone_is_warned_of_in_training():
+    table, y = people(120, objective="multiclass")
+    y.iloc[100:] = "other"
+    with pytest.warns(UserWarning, match="no model for `unmatched=own`, since the unmatched rows"):
+        Federation(one=table[["c"]][:100]).fit(table[["a"]], y, params(rounds=1))

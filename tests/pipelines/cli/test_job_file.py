@@ -4,6 +4,7 @@ import pytest
 from command_lines import DATA
 
 from hetero_boost import InvalidArgument
+from hetero_pipelines.cli.job_file import read_job_file
 from hetero_pipelines.cli.parser import parse
 
 
@@ -104,3 +105,9 @@ def test_a_projects_rounds_to_train_do_not_cut_the_model_short(tmp_path, command
 def test_a_key_in_the_wrong_place_is_refused(tmp_path, text, message):
     with pytest.raises(InvalidArgument, match=message):
         parse_with(tmp_path, text, "train")
+
+
+def test_an_update_takes_no_common_key_that_is_meant_for_training(tmp_path):
+    path = tmp_path / "job.toml"
+    path.write_text('rounds = 300\nvalidate_from = "month=2025-01"\ndepth = 2\n[train]\n')
+    assert read_job_file(path, "update") == {"depth": 2}

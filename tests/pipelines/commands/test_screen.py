@@ -143,3 +143,10 @@ def test_a_projects_file_gives_it_the_table_to_train_on_but_not_the_bins(tables)
 )
 def test_bad_flags_are_refused(tables, flags, message):
     assert message in cli("screen", *OURS, "--host", "telco=host.csv", *flags, code=2)["message"]
+
+
+def test_an_empty_label_turns_a_projects_screening_into_a_count(tables):
+    Path("job.toml").write_text('label = "y"\nmin_matched = 0.5\n[screen]\nout = "page.html"\n')
+    result = cli("screen", "--config", "job.toml", *OURS, "--host", "t=host.csv", "--label", "")
+    assert (result["match_rate"], result["columns"]) == (0.9, [])
+    assert "not used: --out, --min-matched" in result["log"]

@@ -122,3 +122,19 @@ def test_only_an_unchanged_job_file_of_its_own_is_replaced(folder):
 def test_bad_flags_are_refused(folder, flags, message):
     with pytest.raises(InvalidArgument, match=message):
         run(*TUNE, *flags)
+
+
+def test_a_refit_from_the_job_file_trains_what_was_measured(folder, capsys):
+    table = TUNE[1:7]
+    run("train", *table, "--model", "model", "--rounds", 1, "--l2", 50, "--ignore", "b")
+    run(*TUNE, *DEPTHS)
+    assert "these trials lack the --ignore of version 1" in capsys.readouterr().err
+    run("train", "--config", "tuned.toml", "--refit")
+    assert (load("model").params.l2, load("model").params.ignore) == (1, ("b",))
+
+
+@pytest.mark.parametrize("command", [TUNE, ["screen", *TUNE[1:7]]])
+def test_a_cut_by_time_follows_the_order_of_dates_that_is_given(folder, command):
+    days = ["01/02/2024"] * 200 + ["01/03/2024"] * 100
+    pd.read_csv("guest.csv").assign(day=days).to_csv("guest.csv", index=False)
+    assert run(*command, "--validate-from", "day=2024-03", "--date-order", "dmy")["rows"] == 200

@@ -83,3 +83,17 @@ def test_a_bad_query_file_is_refused_by_name(table, text, flags, code, message):
     assert message in log
     assert "bad.toml" in log
     assert "hunter2" not in log
+
+
+def test_flags_add_to_the_column_rules_of_a_query_file(table):
+    write_query(more='ignore = ["b"]\nmonotone = { a = 1 }')
+    train = ["train", "--data", "loans.toml", "--label", "y", "--model", "m", *SMALL]
+    assert "another direction" in cli(*train, "--monotone", "A=-1", code=2)["message"]
+    cli(*train, "--ignore", "c", "--monotone", "e=-1")
+    assert (load("m").params.ignore, load("m").params.monotone) == (("b", "c"), {"a": 1, "e": -1})
+
+
+def test_a_database_file_that_is_not_there_is_named_and_is_not_made(table, monkeypatch):
+    monkeypatch.setenv("BANK", f"sqlite:///{Path.cwd()}/absent.db")
+    assert "no such file" in cli("inspect", "loans.toml", code=3)["message"]
+    assert not Path("absent.db").exists()
