@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hetero_boost.data.columns import loose_name
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.params import ColumnRules
 from hetero_pipelines.tables.query_settings import is_query_file, read_query_settings
@@ -29,9 +28,9 @@ def with_query_settings(command: str, given: Mapping[str, Any]) -> dict[str, Any
     for name in in_file - {"monotone"}:
         settings[name] = list(dict.fromkeys(getattr(of_file, name) + getattr(of_command, name)))
     if "monotone" in in_file:
-        directions = {loose_name(column): way for column, way in of_file.monotone.items()}
+        directions = {column.casefold(): way for column, way in of_file.monotone.items()}
         for column, way in of_command.monotone.items():
-            if directions.get(loose_name(column), way) != way:
+            if directions.get(column.casefold(), way) != way:
                 raise InvalidArgument(f"monotone: {table} gives {column!r} another direction")
         settings["monotone"] = of_file.monotone | of_command.monotone
     return settings

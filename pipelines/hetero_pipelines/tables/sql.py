@@ -104,9 +104,10 @@ class _Query:
 
     def _engine(self) -> Any:
         url = self._sqlalchemy.make_url(self._url)
-        is_path = url.database not in (None, "", ":memory:") and "uri" not in url.query
-        if url.get_backend_name() == "sqlite" and is_path and not os.path.exists(url.database):
-            raise unreadable(f"no such file: {url.database}")  # which SQLite would create
+        file = url.database or ":memory:"
+        is_plain_sqlite = url.get_backend_name() == "sqlite" and not (url.username or url.query)
+        if is_plain_sqlite and file != ":memory:" and not os.path.exists(file):
+            raise unreadable(f"no such file: {file}")  # which SQLite would create
         options = {}
         if url.get_driver_name() in _TAKE_CONNECT_TIMEOUT and "connect_timeout" not in url.query:
             # So that this thread ends too, soon after it has been given up on.

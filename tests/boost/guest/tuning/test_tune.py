@@ -114,7 +114,8 @@ def test_the_best_trial_has_the_best_mean_of_the_first_metric(metric, pick):
     assert tuning.trials["rounds"].tolist() == [1, 6, 2]
     assert tuning.summary["best_trial"] == getattr(tuning.trials["mean"], pick)() == 2
     given = {"depth": 2, "metrics": (metric, "ks"), "rounds": 6, "learning_rate": 0.3}
-    assert tuning.best.model_dump(exclude_unset=True) == given
+    assert tuning.best.model_dump() == Params(**given).model_dump()
+    assert {"l2", "bins"} <= tuning.best.model_fields_set  # so that no refit inherits them
 
 
 def test_a_sample_of_the_grid_follows_the_seed():
