@@ -19,7 +19,7 @@ def warm_start_params(given: Params, parent: Model, column_names: Iterable[objec
     other_objective = given.objective not in (None, parent.params.objective)
     if other_objective or _changes_positive_label(given, parent):
         raise InvalidArgument("a warm start keeps the objective and the positive label; refit")
-    given = _with_earlier_choices(given, parent, column_names, keeps_hosts=True)
+    given = _with_earlier_choices(given, parent, column_names, keeps_trees=True)
     params = _inherit(given, parent.params)
     if list(map(loose_name, params.match_by)) != list(map(loose_name, parent.params.match_by)):
         raise InvalidArgument(
@@ -66,16 +66,18 @@ def refit_params(given: Params, parent: Model, column_names: Collection[object])
     if given.protocol == SEALED:  # which has neither setting
         changes |= {"hide_partitions": False, "share_metrics": False}
     inherited = parent.model_copy(update={"params": old.model_copy(update=changes)})
-    given = _with_earlier_choices(given, inherited, column_names, keeps_hosts=False)
+    given = _with_earlier_choices(given, inherited, column_names, keeps_trees=False)
     return _inherit(given, inherited.params)
 
 
 def resumed_params(given: Params, broken: Model, column_names: Iterable[object]) -> Params:
     """Return the settings that a broken job had. Refuse any given one that differs from them."""
     planned = broken.params
-    completed = _with_earlier_choices(given, broken, column_names, keeps_hosts=True)
+    completed = _with_earlier_choices(given, broken, column_names, keeps_trees=True)
     values = completed.model_dump(exclude_unset=True, exclude_none=True)
     values |= given.model_dump(include={"offset"}, exclude_unset=True)  # None asks for no offset
+    if set(completed.ignore) == set(planned.ignore):  # in any order
+        values.pop("ignore", None)
     changed = [name for name, value in values.items() if value != getattr(planned, name)]
     if changed:
         raise InvalidArgument(
@@ -86,12 +88,13 @@ def resumed_params(given: Params, broken: Model, column_names: Iterable[object])
 
 
 def _with_earlier_choices(
-    given: Params, parent: Model, own_names: Iterable[object], *, keeps_hosts: bool
+    given: Params, parent: Model, own_names: Iterable[object], *, keeps_trees: bool
 ) -> Params:
     """Add to the `ignore` and `monotone` that are given the parent's entries that they leave alone.
 
     Entries for the guest's columns replace the parent's for those, and entries for hosts' columns
-    likewise, unless the job `keeps_hosts`. An empty setting replaces both kinds.
+    likewise. An empty setting replaces both kinds. A job that `keeps_trees` keeps the entries for
+    hosts' columns. It cannot bring an ignored column back either, so it only adds to `ignore`.
     """
     own = {loose_name(str(name)) for name in own_names}
     changes: dict[str, Any] = {}
@@ -103,8 +106,9 @@ def _with_earlier_choices(
             name not in of_hosts and (loose_name(name) in own or name in earlier)
             for name in entries
         ]
-        replaces_own = not entries or any(are_own)
-        replaces_hosts = not keeps_hosts and not (entries and all(are_own))
+        only_adds = keeps_trees and setting == "ignore"
+        replaces_own = not entries or (any(are_own) and not only_adds)
+        replaces_hosts = not keeps_trees and not (entries and all(are_own))
         kept = [
             name
             for name in earlier

@@ -36,9 +36,10 @@ def warn_of_doubtful_figures(summary: Figures, y: Floats) -> None:
                 return
     leaks = [column["column"] for column in summary["columns"] if _is_near_perfect(column)]
     if leaks and len(y) >= _ROWS_PER_BIN * bins:
+        subject = "column" if len(leaks) == 1 else "each of the columns"
         warnings.warn(
-            f"column {quote_first(leaks)} alone predicts the labels so well that it may be a leak; "
-            "check that it is no copy of the labels, and is known before them",
+            f"{subject} {quote_first(leaks)} alone predicts the labels so well that it may be a "
+            "leak; check that it is no copy of the labels, and is known before them",
             stacklevel=2,
         )
 

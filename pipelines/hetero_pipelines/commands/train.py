@@ -29,6 +29,7 @@ from hetero_pipelines.cli.guest_tables import GuestTables, verbatim_columns
 from hetero_pipelines.cli.long_job import LongJobNotice
 from hetero_pipelines.cli.options import TrainOptions
 from hetero_pipelines.cli.progress import ProgressBar
+from hetero_pipelines.cli.query_settings import with_inherited_rules
 from hetero_pipelines.cli.recorded_job import RecordedJob
 from hetero_pipelines.cli.share_checks import share_problems
 from hetero_pipelines.cli.unfinished import UnfinishedJob
@@ -120,6 +121,8 @@ def _train(
     )
     X, y, weight = tables.read_labelled(arguments.job.data, arguments.labels, needs_weight=True)
     X.attrs[READING_ATTRIBUTE] = tables.to_remember(X)
+    if earlier_model is not None:
+        params = with_inherited_rules(params, arguments.job.data, earlier_model.params, X.columns)
     validation = None
     if options.validation:
         validation = tables.read_labelled(options.validation, arguments.labels, needs_weight=False)

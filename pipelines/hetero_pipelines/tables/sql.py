@@ -105,7 +105,9 @@ class _Query:
     def _engine(self) -> Any:
         url = self._sqlalchemy.make_url(self._url)
         file = url.database or ":memory:"
-        is_plain_sqlite = url.get_backend_name() == "sqlite" and not (url.username or url.query)
+        is_plain_sqlite = (
+            url.get_backend_name() == "sqlite" and not url.username and "uri" not in url.query
+        )
         if is_plain_sqlite and file != ":memory:" and not os.path.exists(file):
             raise unreadable(f"no such file: {file}")  # which SQLite would create
         options = {}

@@ -291,3 +291,13 @@ def test_a_warm_start_may_ignore_a_column_that_its_table_lacks(sent):
         second = federation.fit(OURS, Y, Params(ignore="notes"), warm_start=first)
     assert second.rounds == 4
     assert variables.COLUMN_CHOICES not in dict(sent)
+
+
+@pytest.mark.filterwarnings("ignore:ignore")
+@pytest.mark.parametrize("table", [OURS, OURS.assign(notes=1)], ids=["absent", "present"])
+def test_a_warm_start_only_adds_to_the_ignored_columns_and_resumes_so(table):
+    first = Guest().fit(OURS, Y, small(ignore="b"))
+    options = {"warm_start": first, "checkpoints": Remembered()}
+    for resume in (False, True):
+        second = Guest().fit(table, Y, Params(ignore="notes"), resume=resume, **options)
+        assert second.params.ignore == ("b", "notes")

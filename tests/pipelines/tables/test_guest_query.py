@@ -97,3 +97,14 @@ def test_a_database_file_that_is_not_there_is_named_and_is_not_made(table, monke
     monkeypatch.setenv("BANK", f"sqlite:///{Path.cwd()}/absent.db")
     assert "no such file" in cli("inspect", "loans.toml", code=3)["message"]
     assert not Path("absent.db").exists()
+    with_option = {"BANK": f"sqlite:///{Path.cwd()}/absent.db?timeout=5"}
+    assert "no such file" in cli("inspect", "loans.toml", code=3, env=with_option)["message"]
+
+
+def test_a_query_files_rules_do_not_replace_those_of_the_model(table):
+    write_query(more='ignore = ["b"]\nmonotone = { a = 1 }')
+    train = ["train", "--data", "loans.toml", "--label", "y", "--model", "m", *SMALL]
+    cli(*train, "--ignore", "c", "--monotone", "e=-1")
+    assert "cannot be emptied" in cli(*train, "--refit", "--ignore", "", code=2)["message"]
+    cli(*train, "--refit")
+    assert (load("m").params.ignore, load("m").params.monotone) == (("b", "c"), {"a": 1, "e": -1})
