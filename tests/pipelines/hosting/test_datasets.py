@@ -53,6 +53,8 @@ def test_a_query_a_parquet_file_and_a_csv_give_one_model(serve, database, monkey
 
 
 def test_a_query_keeps_long_ids_and_its_errors_stay_with_the_host(database, tmp_path):
+    (tmp_path / "people.db").touch()
+
     def snapshot(query):
         return DatasetSource(
             Dataset(url=database, query=query, id="id"), tmp_path, b"key"

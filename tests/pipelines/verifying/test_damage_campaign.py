@@ -16,7 +16,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from moments import copy_parties
-from parties import cli, params, people
+from parties import ROOT, cli, params, people
 from services import TRAIN, serve_table, until
 
 from hetero_boost import DataError, Guest, Params
@@ -60,6 +60,7 @@ def tell_story(folder, moments):
         until(lambda: len(telco.audit()) == len(history.entries()))
         copy_parties(folder, moments / moment)
 
+    shutil.copy(ROOT / "tests/moments.py", guest)  # where the command looks for a callback
     with serving(folder) as host:
         train = [*TRAIN, *host, "--rounds", ROUNDS, "--callback", "moments:CopyInMidFit"]
         cli(*train, cwd=guest, env={"MOMENT": str(moments / "first fit")})

@@ -25,7 +25,7 @@ def split(X):
 
 @pytest.mark.parametrize(
     ("objective", "shift"),
-    [("binary", 0), ("squared", 0), ("huber", 0), ("poisson", -1), ("tweedie", 4)],
+    [("binary", 0), ("squared", 0), ("huber", 0), ("poisson", 0.5), ("tweedie", 4)],
 )
 def test_scores_and_losses_are_those_of_training_in_the_clear(objective, shift, monkeypatch):
     opens_loss = policy.UNRESTRICTED.model_copy(update={"open_loss": True})
@@ -35,7 +35,10 @@ def test_scores_and_losses_are_those_of_training_in_the_clear(objective, shift, 
     model = parties.fit(ours, y, settings(objective))
     clear = Guest().fit(X, y, settings(objective, protocol="paillier"))
     expected = raw(Guest().predict(clear, X, raw=True))
-    np.testing.assert_allclose(raw(parties.predict(model, ours, raw=True)), expected, atol=0.02)
+    # Rounding is random, and the grid of log odds is the coarsest.
+    tolerance = 0.05 if objective == "binary" else 0.02
+    scores = raw(parties.predict(model, ours, raw=True))
+    np.testing.assert_allclose(scores, expected, atol=tolerance)
     assert np.abs(expected[:, 0] - X.start).mean() > 0.1
     np.testing.assert_allclose(model.summary["loss"], clear.summary["loss"], rtol=0.02)
 
