@@ -69,6 +69,11 @@ class Ranking:
             return np.nan
         return float((positives * negatives_below).sum() / all_pairs)
 
+    def ks(self, weight: Floats) -> float:
+        """Return the Kolmogorov-Smirnov statistic, or NaN if one class has no weight."""
+        curve = self.roc_curve(weight)
+        return np.nan if curve is None else curve.ks()
+
     def _weights_by_rank(self, weight: Floats) -> tuple[Floats, Floats]:
         """Return the weight of the negative rows at each distinct score, and of the positive."""
         negatives = np.bincount(self._rank_of_row, weights=weight * (1 - self._y))

@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from hetero_boost.points import checked_scale
 from hetero_boost.protocols import DEFAULT_PROTOCOL, ProtocolName
 from hetero_boost.settings import Names, Settings, as_list
 from hetero_boost.settings.python_help import lists_its_settings
@@ -26,6 +27,7 @@ MAX_COLUMN_NUMBERS = 10 * MAX_COLUMNS  # a dropped column keeps its number
 MAX_CLASSES = 256
 MAX_FOLDS = 100  # a row's fold is sent as one byte
 MAX_TRIALS = 1000
+MAX_REASONS = 100  # for one row
 MAX_PUBLISHED = 200  # characters in a name or a reason text
 SECURE_KEY_BITS = 2048
 MAX_KEY_BITS = 4096
@@ -65,6 +67,28 @@ def _as_text(label: Any) -> str | None:
     return None if label is None else str(label)
 
 
+def _as_texts_by_name(value: Any) -> Any:
+    """Turn NAME=TEXT texts, as flags give them, into a mapping. A text may have equals signs."""
+    texts = as_list(value)
+    if not isinstance(texts, list):
+        return value
+    if not all("=" in text for text in texts):
+        raise ValueError("write each as COLUMN=TEXT")
+    return dict(text.split("=", 1) for text in texts)
+
+
+ReasonText = Annotated[str, Field(min_length=1, max_length=MAX_PUBLISHED)]
+ReasonTexts = Annotated[dict[str, ReasonText], BeforeValidator(_as_texts_by_name)]
+PointsScale = Annotated[str | None, AfterValidator(checked_scale)]
+
+_REASON_TEXT_HELP = (
+    "COLUMN=TEXT: what to show when this column of the guest's is a reason for a score. Columns "
+    "with the same text count as one reason."
+)
+_POINTS_HELP = (
+    "POINTS:ODDS:DOUBLING, such as 600:50:20: give each score of a two-class model as points, 600 "
+    "at odds of 50 to 1 against the positive class and 20 more for each doubling."
+)
 _MIN_MATCHED: Any = Field(
     0.0,
     ge=0,
@@ -91,7 +115,7 @@ class HostRules(ColumnRules):
     """A host's rules for its own columns, with what it lets guests know of them."""
 
     publish: Names = Field((), description="Tell guests this column's name.")
-    reasons: dict[str, Annotated[str, Field(min_length=1, max_length=MAX_PUBLISHED)]] = Field(
+    reasons: dict[str, ReasonText] = Field(
         {}, description="Per column, the text that guests get when it is a reason for a score."
     )
 
@@ -283,6 +307,10 @@ class Params(ColumnRules):
         description="COLUMN=VALUE: train on the rows before this date or month, and validate on "
         "the rest. No tree splits on the column. A later version does not inherit the cut-off.",
     )
+    points: Annotated[PointsScale, AfterValidator(_none_if_empty)] = Field(
+        None, description=_POINTS_HELP
+    )
+    reason_text: ReasonTexts = Field({}, description=_REASON_TEXT_HELP)
 
     @model_validator(mode="after")
     def _key_is_long_enough(self) -> Self:
@@ -341,7 +369,32 @@ class EvaluateSettings(Settings):
     min_matched: float = _MIN_MATCHED
 
 
-class PredictSettings(EvaluateSettings):
+class ReasonSettings(Settings):
+    """How the guest explains a score."""
+
+    shap: bool = Field(
+        False,
+        description="Explain by exact SHAP values, and not by the row's path. Each host's policy "
+        "must allow it. XGBoost: pred_contribs.",
+    )
+    reasons: int | None = Field(
+        None, ge=1, le=MAX_REASONS, description="The most reasons for one row. By default 3."
+    )
+    reasons_towards: Annotated[str | None, BeforeValidator(_as_text)] = Field(
+        None,
+        description="Give only the reasons that pushed towards this label, or for amounts up or "
+        "down. By default, those that pushed in the way that the row went.",
+    )
+
+
+class DisplaySettings(Settings):
+    """What the guest shows beside a score, in place of what the model remembers."""
+
+    points: PointsScale = Field(None, description=f"{_POINTS_HELP} By default as in training.")
+    reason_text: ReasonTexts = Field({}, description=_REASON_TEXT_HELP)
+
+
+class PredictSettings(DisplaySettings, ReasonSettings, EvaluateSettings):
     """How the guest scores a table, and what it returns beside the predictions."""
 
     raw: bool = Field(False, description="Add the raw scores. XGBoost: output_margin.")
@@ -349,6 +402,11 @@ class PredictSettings(EvaluateSettings):
         False, description="Add the leaf that each row reaches in each tree. XGBoost: pred_leaf."
     )
     explain: bool = Field(False, description="Add each column's contribution, and the top reasons.")
+
+    @property
+    def explains(self) -> bool:
+        """Whether an explanation is asked for, by `explain` or by a setting that needs one."""
+        return self.explain or self.shap or (self.reasons, self.reasons_towards) != (None, None)
 
 
 class ComputeSettings(Settings):

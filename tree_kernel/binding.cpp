@@ -4,6 +4,7 @@
 // type or layout is converted. An output never is, since the result would be lost with the copy.
 #include "growing.h"
 #include "ranking.h"
+#include "shap.h"
 #include "splitting.h"
 #include "walking.h"
 #include <nanobind/stl/vector.h>
@@ -46,4 +47,8 @@ NB_MODULE(_tree_kernel, module) {
              "reached"_a.noconvert(), no_gil);
   module.def("add_leaf_values", add_leaf_values, "values"_a, "reached"_a, "scores"_a.noconvert(),
              no_gil);
+
+  module.def("add_shap_values", add_shap_values, "node"_a, "turns_left"_a, "player"_a, "column"_a,
+             "cover_share"_a, "value"_a, "class_of_leaf"_a, "points"_a, "weights"_a, "goes_left"_a,
+             "class_of_row"_a, "out"_a.noconvert(), no_gil);
 }

@@ -75,6 +75,8 @@ class Targets:
         [row]: the number of the row's class among the model's, or its amount.
     weight
         [row]: the row's own weight, times that of its class.
+    has_row_weights, has_class_weights
+        Whether any of either kind differs from 1.
     offsets
         [row], or None if the model has no offset.
     """
@@ -87,6 +89,8 @@ class Targets:
         offsets = labelled.table.offsets
         self.offsets = None if offsets is None else offsets[rows]
         self.weight = labelled.weight[rows]
+        self.has_row_weights = bool((self.weight != 1).any())
+        self.has_class_weights = any(weight != 1 for weight in coding.class_weights)
         if coding.classes:
             class_of_row = self.y.astype(np.intp)
             self.weight = self.weight * np.take(coding.class_weights, class_of_row)

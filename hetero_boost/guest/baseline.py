@@ -16,7 +16,7 @@ from hetero_boost.callbacks import Callback
 from hetero_boost.data.holdout import customers
 from hetero_boost.data.labelled import LabelledTable
 from hetero_boost.errors import DataError, InvalidArgument
-from hetero_boost.evaluation.uplift import compare
+from hetero_boost.evaluation.uplift import Difference, compare
 from hetero_boost.guest.checkpoint import NoCheckpoints
 from hetero_boost.guest.column_names import without_choices
 from hetero_boost.guest.fit import FitResult, TrainingJob, fit
@@ -30,7 +30,7 @@ from hetero_boost.params import SECURE_KEY_BITS
 from hetero_boost.protocols import DEFAULT_PROTOCOL
 from hetero_boost.protocols.guest_half import guest_half
 from hetero_boost.records import random_id
-from hetero_boost.wire.variables import VALIDATION
+from hetero_boost.wire.variables import MAIN, VALIDATION
 from hetero_boost.workers.interface import Workers
 
 
@@ -59,14 +59,17 @@ def train_baseline(
     parent = None if starts_afresh else joint.model.own
     scored = joint.assessed if plan.has_validation else None
     measures_gain = starts_afresh and scored is not None and bool(joint.hosts.channels)
+    if plan.ids_in_both:  # a model that knows the rows would flatter whoever has more columns
+        measures_gain = False
     # A user's function may be written for the matched rows, so it is not given others unasked.
     can_keep = plan.gradients is None and (starts_afresh or parent is not None)
     if not (measures_gain or (keep and can_keep)):
         return Baseline()
 
+    plan = _up_to_a_callbacks_stop(plan, joint)
     try:
         alone = fit_alone(
-            _up_to_a_callbacks_stop(plan, joint),
+            plan,
             None if scored is None else scored.rows,
             start_threads(),
             parent,
@@ -81,7 +84,7 @@ def train_baseline(
             f"the guest's rows alone give no model {' or '.join(uses)}{why}", stacklevel=2
         )
         return Baseline()
-    gain = _gain(plan, joint, alone) if measures_gain else None
+    gain = _gain(plan, joint, alone, start_threads) if measures_gain else None
     return Baseline(alone.model if keep else None, gain)
 
 
@@ -136,14 +139,44 @@ def _with_categories_of(parent: Model, labelled: LabelledTable) -> LabelledTable
     return replace(labelled, table=replace(labelled.table, columns=columns))
 
 
-def _gain(plan: Plan, joint: FitResult, alone: FitResult) -> dict[str, Any] | None:
-    """Compare the two models, on the validation rows that have joint scores."""
+def _gain(
+    plan: Plan, joint: FitResult, alone: FitResult, start_threads: Callable[[], Workers]
+) -> dict[str, Any] | None:
+    """Compare the joint model with the guest's own, on the validation rows that have joint scores.
+
+    The joint model has more columns, but only the matched rows. To tell the two effects apart, it
+    is also compared with a model of the guest's columns on those same rows.
+    """
     scored = joint.assessed
     assert scored is not None
     customer_of_row, _ = customers(plan.tables[VALIDATION].ids, plan.customer_part)
-    return compare(
-        scored.targets,
-        customer_of_row[scored.rows],
-        scored.scores,
-        alone.scorers[VALIDATION].raw_scores(),
-    )
+
+    def against(other: FitResult) -> Difference | None:
+        scores = other.scorers[VALIDATION].raw_scores()
+        return compare(scored.targets, customer_of_row[scored.rows], scored.scores, scores)
+
+    overall = against(alone)
+    if overall is None:
+        return None
+    gain = {"metric": overall.metric, "joint": overall.first, **_as_figures(overall)}
+    gain |= {"rows": len(scored.rows), "draws": overall.draws}
+
+    training, validation = plan.tables
+    is_matched = np.isin(np.arange(training.table.rows), joint.matches[MAIN].rows)
+    like_for_like: Difference | None = overall
+    if not is_matched.all():
+        on_matched = replace(plan, tables=[training.only(is_matched), validation])
+        try:
+            like_for_like = against(fit_alone(on_matched, scored.rows, start_threads()))
+        except (DataError, InvalidArgument):
+            like_for_like = None
+    return gain | {"same_rows": None if like_for_like is None else _as_figures(like_for_like)}
+
+
+def _as_figures(difference: Difference) -> dict[str, float]:
+    return {
+        "guest_alone": difference.second,
+        "gain": difference.gain,
+        "low": difference.low,
+        "high": difference.high,
+    }

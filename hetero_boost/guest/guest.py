@@ -16,18 +16,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hetero_boost.callbacks import Callback, CallbackList, checked_callbacks
-from hetero_boost.data.ids import read_ids
-from hetero_boost.data.labelled import read_labelled
-from hetero_boost.data.labels import as_targets
 from hetero_boost.data.lazy_frame import require_frame
-from hetero_boost.data.offsets import read_offsets
-from hetero_boost.data.people import id_names
-from hetero_boost.data.table import read_columns
-from hetero_boost.doubts.totals import warn_of_named_totals
-from hetero_boost.errors import DataError, InvalidArgument
-from hetero_boost.evaluation.targets import LabelCoding
+from hetero_boost.errors import InvalidArgument
 from hetero_boost.guest import admin
 from hetero_boost.guest.announcing import announced
+from hetero_boost.guest.backtest import plan_back_test
 from hetero_boost.guest.checkpoint import CheckpointStore, NoCheckpoints
 from hetero_boost.guest.comparison import Comparison, wants_comparison
 from hetero_boost.guest.counting import CountingJob
@@ -35,7 +28,13 @@ from hetero_boost.guest.fit import TrainingJob
 from hetero_boost.guest.hosts import HostLink, Hosts
 from hetero_boost.guest.notebook import notebook_bars
 from hetero_boost.guest.plan import Validation, make_plan
-from hetero_boost.guest.predict import PredictionJob, PredictionResult, predict
+from hetero_boost.guest.predict import (
+    PredictionJob,
+    PredictionResult,
+    predict,
+    read_job,
+    with_drift,
+)
 from hetero_boost.guest.predict_own import predict_with_own
 from hetero_boost.guest.retry import run_with_retries
 from hetero_boost.guest.screen import screen
@@ -47,11 +46,10 @@ from hetero_boost.guest.tuning.figures import FigureStore
 from hetero_boost.guest.tuning.job import tune
 from hetero_boost.guest.tuning.plan import make_tuning_plan
 from hetero_boost.guest.tuning.result import Tuning
-from hetero_boost.guest.withheld import WHY_WITHHELD, without_withheld
-from hetero_boost.metrics import stability_index
 from hetero_boost.model import Model
+from hetero_boost.model.display import with_display
 from hetero_boost.model.score_cache import Cache, MemoryScoreCache
-from hetero_boost.model.scores import as_frame, has_score
+from hetero_boost.model.scores import as_frame
 from hetero_boost.params import Params, PredictSettings, TuneSettings
 from hetero_boost.protocols.guest_half import GradientFunction, guest_half
 from hetero_boost.records import RANDOM_ID, random_id
@@ -466,6 +464,11 @@ class Guest:
         raw: bool = False,
         leaves: bool = False,
         explain: bool = False,
+        shap: bool = False,
+        reasons: int | None = None,
+        reasons_towards: Any = None,
+        reason_text: Mapping[str, str] | None = None,
+        points: str | None = None,
     ) -> pd.DataFrame:
         """Score a table, together with the hosts that own a split of the model.
 
@@ -487,7 +490,18 @@ class Guest:
         leaves : bool, default False
             Add the leaf that each row reaches in each tree.
         explain : bool, default False
-            Add each column's contribution to the raw score, and the top three reasons.
+            Add each column's contribution to the raw score, and the top reasons. Each of the next
+            three implies it.
+        shap : bool, default False
+            Give exact SHAP values as the contributions. Each host's policy must allow that.
+        reasons : int, optional
+            The most reasons for one row. By default 3.
+        reasons_towards : label, "up" or "down", optional
+            Give only the reasons that pushed towards this class or, for amounts, in this direction.
+        reason_text : mapping, optional
+            By the guest's column, the text of its reason, in addition to those from training.
+        points : str, optional
+            A scale such as "600:50:20" for the column `points`, in place of that from training.
 
         Returns
         -------
@@ -531,15 +545,17 @@ class Guest:
             raw=raw,
             leaves=leaves,
             explain=explain,
+            shap=shap,
+            reasons=reasons,
+            reasons_towards=reasons_towards,
+            reason_text=reason_text or {},
+            points=points,
         )
         _require_model(model)
         require_frame(X)
-        ids = read_ids(X.index, repeats=True)
-        offsets = read_offsets(X, model.params)
-        table = read_columns(X, model.share.columns, model.share.splits, offsets=offsets)
-        job = PredictionJob(model, ids, id_names(X.index), table, settings, self._cache)
+        job = read_job(with_display(model, settings), X, settings, self._cache)
         result = self._run_prediction(job)
-        frame = as_frame(model, result.prediction, raw=raw)
+        frame = as_frame(job.model, result.prediction, job.explaining, raw=raw)
         if unmatched == "own":
             frame.insert(list(frame).index("matched") + 1, "own_model", ~frame["matched"])
         frame.index = X.index
@@ -553,14 +569,16 @@ class Guest:
         self,
         model: Model,
         X: pd.DataFrame,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         *,
         weight: ArrayLike | None = None,
         rounds: int | None = None,
         unmatched: Literal["empty", "average", "own"] = "empty",
         min_matched: float = 0,
+        by: str | ArrayLike | None = None,
+        compare: Model | None = None,
     ) -> dict[str, Any]:
-        """Back-test a model: score labelled rows together with the hosts, and measure the scores.
+        """Back-test a model: score rows together with the hosts, and measure the scores.
 
         Parameters
         ----------
@@ -568,9 +586,9 @@ class Guest:
             The version to test.
         X : DataFrame
             The guest's columns, indexed by id. An id may appear more than once.
-        y : array-like
+        y : array-like, optional
             A label for each row. A Series is matched to `X` by its index, and anything else by
-            position.
+            position. Without labels, only the match rate and the drift are measured.
         weight : array-like, optional
             A weight for each row, matched to `X` as `y` is.
         rounds : int, optional
@@ -580,6 +598,11 @@ class Guest:
             `predict` would give them.
         min_matched : float, default 0
             Fail if a smaller fraction of the rows is known to every host.
+        by : str or array-like, optional
+            A column of `X`, a part of its ids, or a value for each row. Each segment gets figures
+            of its own, with intervals. Dates are grouped by month.
+        compare : Model, optional
+            Another version to measure on the same rows, in a second job.
 
         Returns
         -------
@@ -588,6 +611,8 @@ class Guest:
             the fraction of the rows that every host knew. `psi` is the population stability index
             of their scores against those in training, or None if only some rounds were used. For
             a sealed model, `withheld_rows` counts the rows that had no score, and are left out.
+            `columns` has the drift of each of the guest's columns. `by` adds `segments`, and
+            `compare` adds `compare`.
 
         Raises
         ------
@@ -618,33 +643,12 @@ class Guest:
         settings = PredictSettings(rounds=rounds, unmatched=unmatched, min_matched=min_matched)
         _require_model(model)
         require_frame(X)
-        warn_of_named_totals(X.index)
-        share = model.share
-        offsets = read_offsets(X, model.params)
-        labelled = read_labelled(
-            share.columns, X, y, weight, splits=share.splits, repeats=True, offsets=offsets
+        if compare is not None and not isinstance(compare, Model):
+            raise InvalidArgument("compare: should be a Model, as `fit` or `load` returns it")
+        back_test = plan_back_test(
+            model, X, y, settings, self._cache, weight=weight, by=by, rival=compare
         )
-        as_targets(labelled.labels, model.params, model.classes)  # refuse bad labels before the job
-        names = id_names(X.index)
-        job = PredictionJob(model, labelled.ids, names, labelled.table, settings, self._cache)
-        result = self._run_prediction(job)
-
-        scores = result.prediction.scores
-        matched_rows = result.prediction.rows
-        scored_rows = matched_rows if unmatched == "empty" else labelled.ids.rows_in_id_order
-        with_every_metric = model.params.model_copy(update={"metrics": ()})  # naming none gives all
-        coding = LabelCoding(with_every_metric, model.classes, model.class_weights)
-        scored = without_withheld(coding, labelled, scored_rows, scores[scored_rows])
-        if scored is None:
-            raise DataError(f"the host withheld all the scores to measure: {WHY_WITHHELD}")
-        metrics = scored.targets.metrics(scored.scores)
-        # `bands` holds the deciles of the whole model's training scores. A shorter model has none.
-        psi = None
-        if rounds in (None, model.rounds) and len(matched_rows) > 0 and model.bands:
-            of_matched = scores[matched_rows]
-            psi = stability_index(model.bands, of_matched[has_score(of_matched)])
-        match_rate = len(matched_rows) / len(X)
-        return result.summary | {"match_rate": match_rate, "metrics": metrics, "psi": psi}
+        return back_test.run(self._run_prediction)
 
     @public_errors()
     def release(self) -> dict[str, int]:
@@ -688,7 +692,8 @@ class Guest:
             guest_half(job.model.params.protocol).check_cluster()
         attempt = partial(predict_with_own if job.settings.unmatched == "own" else predict, job=job)
         with naming_stale_shares():
-            return run_with_retries(self._begin_job(), self._hosts, self._start_workers, attempt)
+            result = run_with_retries(self._begin_job(), self._hosts, self._start_workers, attempt)
+        return with_drift(job, result)
 
 
 def on_validation_datasets(guest: Guest) -> Guest:

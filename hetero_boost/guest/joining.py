@@ -18,7 +18,13 @@ from hetero_boost.protocols import DEFAULT_PROTOCOL
 from hetero_boost.protocols.guest_half import GuestHalf, JoinedHosts
 from hetero_boost.wire import variables
 from hetero_boost.wire.messages_pb2 import Consent
-from hetero_boost.wire.requests import UNKNOWN_TASK, TableRequest, TrainRequest, is_served_by
+from hetero_boost.wire.requests import (
+    UNKNOWN_TASK,
+    PredictRequest,
+    TableRequest,
+    TrainRequest,
+    is_served_by,
+)
 from hetero_transfer.channel import Channel
 from hetero_transfer.errors import PeerError, PeerFailure, PeerUnavailable
 
@@ -119,6 +125,8 @@ class _HostCalls:
             raise PeerError(name, "is too old to train with `match_by`; it needs an upgrade")
         if isinstance(request, TrainRequest) and request.tuning is not None and not consent.tuning:
             raise PeerError(name, "is too old to tune; it needs an upgrade")
+        if isinstance(request, PredictRequest) and request.shap and not consent.shap:
+            raise PeerError(name, "is too old for `shap`; it needs an upgrade")
         self._protocol.check_consent(channel, request.protocol, consent)
         lengths = [len(fingerprint) for fingerprint in consent.fingerprints]
         expected_lengths = [_FINGERPRINT_LENGTH] * len(request.datasets)

@@ -87,7 +87,9 @@ def _own_model_to_build_on(kept: Model | None, *, has_hosts: bool) -> Model | No
     if kept is None:
         return None
     if has_hosts and not kept.hosts:  # the first hosts join a model that the guest trained alone
-        return kept.model_copy(update={"training": None, "provenance": Provenance()})
+        return kept.model_copy(
+            update={"training": None, "provenance": Provenance(), "profile": None}
+        )
     return kept.own
 
 

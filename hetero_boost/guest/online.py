@@ -8,16 +8,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from hetero_boost.arrays import Floats
-from hetero_boost.data.table import as_float32
-from hetero_boost.data.unicode_form import columns_read_as_spelt, composed
+from hetero_boost.arrays import Floats, Rows
+from hetero_boost.data.table import Table, Values, as_float32
+from hetero_boost.data.unicode_form import columns_read_as_spelt, composed, composed_categories
+from hetero_boost.drift.window import DriftWindow
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.guest.hosts import require_hosts
 from hetero_boost.guest.lookup import LookupHost
 from hetero_boost.model import Model
-from hetero_boost.model.explain import NO_REASON, Explanation
 from hetero_boost.model.own import own_model
+from hetero_boost.model.reasons import NO_REASON, Explaining, Explanation, pick_reasons
 from hetero_boost.model.scores import Prediction, predict_outputs
 from hetero_boost.params import PredictSettings
 from hetero_boost.protocols.guest_half import guest_half
@@ -32,7 +34,7 @@ class OnlineScorer:
     """Scores rows by their ids and the guest's cells. Several threads may use it at once.
 
     Attributes:
-        refusals: Why the model cannot give `explain` or `leaves`, by that name, if it cannot.
+        refusals: Why the model cannot give `explain`, `shap` or `leaves`, by name, if it cannot.
     """
 
     def __init__(
@@ -45,16 +47,16 @@ class OnlineScorer:
         """
         self.model = model
         self._fallback = fallback
+        self._window: DriftWindow[Sequence[Cell]] | None = None
         self._codes = SplitTable(model.share.columns, model.share.splits).codes
         self._read_as_spelt = columns_read_as_spelt(model.share.columns, model.share.splits)
         require_hosts([host.name for host in model.owners(model.rounds)], hosts)
         protocol = guest_half(model.params.protocol)
         self._row_scorer = protocol.row_scorer(model, hosts, average=average, fallback=fallback)
         self.refusals: dict[str, str] = {}
-        extras = {"explain": PredictSettings(explain=True), "leaves": PredictSettings(leaves=True)}
-        for name, settings in extras.items():
+        for name in ("explain", "shap", "leaves"):
             try:
-                protocol.check_prediction(settings)
+                protocol.check_prediction(PredictSettings(**{name: True}))
             except InvalidArgument as refusal:
                 self.refusals[name] = str(refusal)
 
@@ -67,7 +69,7 @@ class OnlineScorer:
         ids: Sequence[bytes],
         rows: Sequence[Sequence[Cell]],
         *,
-        explain: bool,
+        explaining: Explaining | None = None,
         offsets: Floats | None = None,
     ) -> list[JsonRow]:
         """Return each row's scores, under the names of a batch's columns, and with its reasons.
@@ -75,15 +77,36 @@ class OnlineScorer:
         `ids` are encoded. A row has a cell for each column of the guest's share, retired or not.
         A model with an offset needs the rows' `offsets`.
         """
-        if explain and "explain" in self.refusals:
+        if explaining and "explain" in self.refusals:
             raise InvalidArgument(self.refusals["explain"])
         json_rows = []
-        for scored in self._row_scorer.score(ids, self._code_cells(rows), offsets, explain=explain):
-            for row in _as_json_rows(self.model, scored.prediction):
+        for scored in self._row_scorer.score(ids, self._code_cells(rows), offsets, explaining):
+            for row in _as_json_rows(self.model, scored.prediction, explaining):
                 if self._fallback:
                     row["fallback"] = scored.is_fallback
                 json_rows.append(row)
+        if self._window is not None:
+            scored_rows = zip(ids, rows, json_rows, strict=True)
+            self._window.add((id, cells) for id, cells, row in scored_rows if row["matched"])
         return json_rows
+
+    def watch_for_drift(self) -> None:
+        """From now on, compare the matched rows with the version's profile, and log drift."""
+        subject = f"version {self.model.version}"
+        self._window = DriftWindow(subject, self.model.profile, self._as_table)
+
+    def _as_table(self, rows: list[Sequence[Cell]]) -> tuple[Table, Rows]:
+        """Return some rows' cells as a table of the model's columns, and all of its rows."""
+        columns = self.model.share.columns
+        values: list[Values] = []
+        for place, cells in enumerate(zip(*rows, strict=True)):
+            if columns[place].kind == "category" and not columns[place].retired:
+                categories: Any = pd.Categorical(pd.array(list(cells), "str"))
+                is_as_spelt = place in self._read_as_spelt
+                values.append(categories if is_as_spelt else composed_categories(categories))
+            else:
+                values.append(as_float32(np.array(cells, np.float64)))
+        return Table(len(rows), columns, values), np.arange(len(rows))
 
     def _code_cells(self, rows: Sequence[Sequence[Cell]]) -> Cells:
         """Return the rows' cells as [column, row], with each category as its code."""
@@ -113,25 +136,25 @@ class OnlineScorerWithOwn(OnlineScorer):
         ids: Sequence[bytes],
         rows: Sequence[Sequence[Cell]],
         *,
-        explain: bool,
+        explaining: Explaining | None = None,
         offsets: Floats | None = None,
     ) -> list[JsonRow]:
         host_is_down = False
         try:
-            json_rows = super().score(ids, rows, explain=explain, offsets=offsets)
+            json_rows = super().score(ids, rows, explaining=explaining, offsets=offsets)
         except PeerUnavailable:
             if not self._falls_back_on_own:
                 raise
             host_is_down = True
             no_scores = np.full((len(ids), self.model.booster_dim), np.nan)
-            json_rows = _as_json_rows(self.model, Prediction(np.empty(0, np.intp), no_scores))
+            json_rows = _as_json_rows(self.model, Prediction(np.empty(0, np.intp), no_scores), None)
 
         unmatched = [place for place, row in enumerate(json_rows) if not row["matched"]]
         if unmatched:
             own_rows = self._own.score(
                 [ids[place] for place in unmatched],
                 [rows[place] for place in unmatched],
-                explain=explain,
+                explaining=explaining,
                 offsets=None if offsets is None else offsets[unmatched],
             )
             for place, own_row in zip(unmatched, own_rows, strict=True):
@@ -143,11 +166,17 @@ class OnlineScorerWithOwn(OnlineScorer):
         return json_rows
 
 
-def _as_json_rows(model: Model, prediction: Prediction) -> list[JsonRow]:
+def _as_json_rows(
+    model: Model, prediction: Prediction, explaining: Explaining | None
+) -> list[JsonRow]:
     """Return a dict of plain values for each row. A row with no score has None in their place."""
     outputs = predict_outputs(model, prediction.scores)
     predictions: list[Any] = outputs.predictions.tolist()
-    probabilities = {name: values.tolist() for name, values in outputs.probabilities.items()}
+    by_name = outputs.probabilities | outputs.points
+    figures = {name: values.tolist() for name, values in by_name.items()}
+    explained = None
+    if prediction.explanation is not None and explaining is not None:
+        explained = _explanation_fields(prediction.explanation, explaining)
     matched = set(prediction.rows.tolist())
 
     json_rows = []
@@ -155,10 +184,10 @@ def _as_json_rows(model: Model, prediction: Prediction) -> list[JsonRow]:
         fields: JsonRow = {"prediction": predictions[row]}
         if model.classes and has_score:
             fields["prediction"] = model.classes[predictions[row]]
-        for name, values in probabilities.items():
+        for name, values in figures.items():
             fields[name] = values[row]
-        if prediction.explanation is not None:
-            fields["reasons"] = _reasons(prediction.explanation, row)
+        if explained is not None:
+            fields |= explained[row]
         if not has_score:
             fields = dict.fromkeys(fields)
         fields["matched"] = row in matched
@@ -169,14 +198,24 @@ def _as_json_rows(model: Model, prediction: Prediction) -> list[JsonRow]:
     return json_rows
 
 
-def _reasons(explanation: Explanation, row: int) -> list[dict[str, Any]]:
-    """Return one row's top reasons, strongest first."""
-    return [
-        {
-            "column": explanation.columns[column].name,
-            "text": explanation.columns[column].reason,
-            "contribution": float(explanation.contributions[row, column]),
-        }
-        for column in explanation.reasons[row].tolist()
-        if column != NO_REASON
-    ]
+def _explanation_fields(explanation: Explanation, explaining: Explaining) -> list[JsonRow]:
+    """Return each row's reasons, strongest first. With SHAP values, add every column's."""
+    columns = explanation.columns
+    reasons = pick_reasons(explanation, explaining)
+    json_rows: list[JsonRow] = []
+    for places, amounts in zip(
+        reasons.columns.tolist(), reasons.contributions.tolist(), strict=True
+    ):
+        of_row = [
+            {"column": columns[place].name, "text": columns[place].reason, "contribution": amount}
+            for place, amount in zip(places, amounts, strict=True)
+            if place != NO_REASON
+        ]
+        json_rows.append({"reasons": of_row})
+    if explaining.shap:
+        names = [column.name for column in columns]
+        for row, fields in enumerate(json_rows):
+            fields["baseline"] = float(explanation.baseline[row])
+            values = explanation.contributions[row].tolist()
+            fields["contributions"] = dict(zip(names, values, strict=True))
+    return json_rows

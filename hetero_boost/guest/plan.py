@@ -48,6 +48,7 @@ from hetero_boost.guest.out_of_time import (
 )
 from hetero_boost.guest.settle_params import refit_params, resumed_params, warm_start_params
 from hetero_boost.model import Model
+from hetero_boost.model.display import check_display
 from hetero_boost.objectives import make_objective
 from hetero_boost.params import Params
 from hetero_boost.protocols.guest_half import GradientFunction
@@ -78,6 +79,7 @@ class Plan:
         out_of_time: How `validate_from` has cut one table into the two.
         validation_frame: The validation rows as they were given, from which a parent with other
             columns can score them. A new model's holdout has none.
+        ids_in_both: How many of a validation table's ids, or people, are in training too.
         is_compared: The new version is to be compared with its parent.
     """
 
@@ -95,6 +97,7 @@ class Plan:
     host_choices: Sequence[ColumnChoice] = ()
     out_of_time: OutOfTime | None = None
     validation_frame: Frame | None = None
+    ids_in_both: int = 0
     is_compared: bool = False
 
     @property
@@ -187,9 +190,11 @@ def make_plan(
     if params.objective is None:
         params = params.model_copy(update={"objective": infer_objective(whole.labels)})
     check_offset_settings(params)
+    check_display(params, columns)
 
     customer = 0
     validation_frame = None
+    ids_in_both = 0
     if validation is not None or params.holdout:
         part_names = list(map(str, X.index.names))
         customer = customer_part(whole.ids, part_names, params.holdout_by, params.match_by)
@@ -198,7 +203,7 @@ def make_plan(
         tables = [whole, _read_validation(whole, validation, splits, params)]
         validation_frame = validation[0]
         if out_of_time is None:  # which expects such people, and counts them in the summary
-            _warn_of_people_in_both(tables, id_columns, params.match_by)
+            ids_in_both = _count_people_in_both(tables, id_columns, params.match_by)
     elif params.holdout:
         # A resumed job must make the split that its first attempt made.
         has_classes = resumed.start_round > 0 if resumed else warm_start is not None
@@ -227,6 +232,7 @@ def make_plan(
         host_choices=host_choices,
         out_of_time=out_of_time,
         validation_frame=validation_frame,
+        ids_in_both=ids_in_both,
     )
 
 
@@ -307,10 +313,10 @@ def _read_validation(
     return read_labelled(training.table.columns, *validation, splits=splits, offsets=offsets)
 
 
-def _warn_of_people_in_both(
+def _count_people_in_both(
     tables: Sequence[LabelledTable], id_columns: Sequence[str], match_by: Sequence[str]
-) -> None:
-    """Warn if a validation table has people who are in the training table too."""
+) -> int:
+    """Count a validation table's people who are in the training table too, and warn of any."""
     training, held = (ids_to_match(table.ids, id_columns, match_by) for table in tables)
     in_both = len(set(training.keys.tolist()).intersection(held.keys.tolist()))
     if in_both:
@@ -320,6 +326,7 @@ def _warn_of_people_in_both(
             "which may flatter the validation metrics",
             stacklevel=_CALLER_OF_FIT,
         )
+    return in_both
 
 
 def _held_out_rows(

@@ -10,7 +10,6 @@ from hetero_boost.guest.session import Session
 from hetero_boost.guest.status import JobTracker
 from hetero_boost.model.own import own_model, with_own_scores
 from hetero_boost.model.score_cache import MemoryScoreCache
-from hetero_boost.params import PredictSettings
 from hetero_boost.workers.threads import ThreadWorkers
 
 
@@ -27,12 +26,13 @@ def predict_with_own(session: Session, job: PredictionJob) -> PredictionResult:
 
     # Early stopping may have left the own model fewer rounds than were asked for.
     rounds = job.settings.rounds
-    settings = PredictSettings(
-        rounds=rounds if rounds and rounds < own.rounds else None, explain=job.settings.explain
-    )
+    own_rounds = rounds if rounds and rounds < own.rounds else None
+    changes = {"unmatched": "empty", "leaves": False, "rounds": own_rounds}
+    settings = job.settings.model_copy(update=changes)
     own_job = job.only(is_unmatched)
     table = replace(own_job.table, columns=own.share.columns)  # it has seen more categories
     own_job = replace(own_job, model=own, table=table, settings=settings, cache=MemoryScoreCache())
     with Session(JobTracker(session.tracker.job_id), Hosts({}), ThreadWorkers(1)) as alone:
         own_prediction = predict(alone, own_job).prediction
-    return PredictionResult(with_own_scores(joint.prediction, rows, own_prediction), summary)
+    prediction = with_own_scores(joint.prediction, rows, own_prediction)
+    return replace(joint, prediction=prediction, summary=summary)

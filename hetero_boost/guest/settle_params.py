@@ -62,7 +62,7 @@ def refit_params(given: Params, parent: Model, column_names: Collection[object])
         "monotone": {name: way for name, way in monotone if still_applies("monotone", name)},
     }
     if given.objective not in (None, old.objective):
-        changes |= {"positive": None, "metrics": (), "class_weight": {}}
+        changes |= {"positive": None, "metrics": (), "class_weight": {}, "points": None}
     if given.protocol == SEALED:  # which has neither setting
         changes |= {"hide_partitions": False, "share_metrics": False}
     inherited = parent.model_copy(update={"params": old.model_copy(update=changes)})

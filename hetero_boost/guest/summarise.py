@@ -5,16 +5,21 @@ A host may publish a column: tell the guest its name, or a text to show as a rea
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
+from hetero_boost.arrays import Floats, Rows
+from hetero_boost.data.labelled import LabelledTable
 from hetero_boost.data.labels import Labels
 from hetero_boost.doubts.nothing_learned import AddedRounds, ClearFigures, warn_if_nothing_learned
 from hetero_boost.evaluation.curves import assess
 from hetero_boost.evaluation.round_metrics import RoundMetrics
 from hetero_boost.guest.baseline import Baseline
 from hetero_boost.guest.fit import FitResult
+from hetero_boost.guest.hosts import Hosts
 from hetero_boost.guest.plan import Plan
 from hetero_boost.guest.status import JobTracker
 from hetero_boost.metrics import Metrics
@@ -30,13 +35,15 @@ from hetero_boost.tree.flat import GUEST_PARTY
 from hetero_boost.wire.column_names import PublishedColumn, PublishedColumns
 from hetero_boost.wire.variables import MAIN
 
+_TABLES = ("train", "validation")
+
 
 def summarise(
     plan: Plan,
     result: FitResult,
     baseline: Baseline,
     tracker: JobTracker,
-    offered_hosts: Sequence[str],
+    offered_hosts: Hosts,
 ) -> TrainingSummary:
     """Describe a finished job. `offered_hosts` are all that it could have called."""
     model = result.model
@@ -69,8 +76,8 @@ def summarise(
         stop_reason=str(decision.reason),
         importance=importance(model, result.published),
         labels={
-            "matched": _label_profile(model, training.labels.take(matched_rows)),
-            "unmatched": _label_profile(model, training.labels.take(unmatched_rows)),
+            "matched": _label_profile(model, training, matched_rows),
+            "unmatched": _label_profile(model, training, unmatched_rows),
         },
         protocol=model.params.protocol,
         left_out=[name for name in offered_hosts if name not in result.hosts.channels],
@@ -82,6 +89,7 @@ def summarise(
         },
         assessment=assessment,
         gain=baseline.gain,
+        lineage=_lineage(plan, result, offered_hosts),
         has_own_model=baseline.model is not None,
         job_id=status.job_id,
         seconds=status.seconds,
@@ -188,6 +196,7 @@ def _assessment(plan: Plan, result: FitResult) -> dict[str, Any] | None:
             "table": "validation" if plan.has_validation else "train",
             "input_rows": plan.tables[-1].table.rows,
             "customer": customer_column,
+            "ids_in_both": plan.ids_in_both,
         }
     )
 
@@ -207,14 +216,54 @@ def _by_metric(rounds: Sequence[Metrics]) -> dict[str, list[float | None]]:
     return {name: [metrics.get(name) for metrics in rounds] for name in names}
 
 
-def _label_profile(model: Model, labels: Labels) -> LabelProfile:
+def _label_profile(model: Model, training: LabelledTable, rows: Rows) -> LabelProfile:
     """Describe some rows' labels, so that a user can see whether matching has biased them."""
-    rows = len(labels.codes)
-    if rows == 0:
+    if len(rows) == 0:
         return LabelProfile(rows=0)
-    if not model.classes:
+    labels = training.labels.take(rows)
+    weight = training.weight[rows]
+    is_weighted = (training.weight != 1).any() and weight.any()
+    figures: dict[str, Any] = {}
+    if model.classes:
+        figures["shares"] = _class_shares(labels, np.ones(len(rows)))
+        if is_weighted:
+            figures["weighted_shares"] = _class_shares(labels, weight)
+    else:
         amounts = np.array(labels.keys, float)[labels.codes]
-        return LabelProfile(rows=rows, mean=float(amounts.mean()))
-    fractions = np.bincount(labels.codes) / rows
-    by_class = {str(labels.distinct[code]): float(fractions[code]) for code in labels.present}
-    return LabelProfile(rows=rows, shares=by_class)
+        figures["mean"] = float(amounts.mean())
+        if is_weighted:
+            figures["weighted_mean"] = float(np.average(amounts, weights=weight))
+    return LabelProfile(rows=len(rows), **figures)
+
+
+def _class_shares(labels: Labels, weight: Floats) -> dict[str, float]:
+    fractions = np.bincount(labels.codes, weight) / weight.sum()
+    return {str(labels.distinct[code]): float(fractions[code]) for code in labels.present}
+
+
+def _lineage(plan: Plan, result: FitResult, hosts: Hosts) -> dict[str, Any]:
+    """Say what the version was made from. The command line adds its command and its files."""
+    snapshots = {}
+    for name, consent in result.hosts.consents.items():
+        link = hosts[name]
+        datasets = [link.dataset, link.validation_dataset or link.dataset]
+        snapshots[name] = [
+            {
+                "table": table,
+                "dataset": dataset if link.service else None,
+                "fingerprint": fingerprint,
+            }
+            for table, dataset, fingerprint in zip(
+                _TABLES, datasets, consent.fingerprints, strict=False
+            )
+        ]
+    return {
+        "trained_at": datetime.now(UTC).isoformat(timespec="seconds"),
+        "release": version("hetero-boost"),
+        "version_id": result.model.version_id,
+        "parent_id": result.model.parent_id,
+        "command": None,
+        "files": [],
+        "rows_digest": plan.digest,
+        "snapshots": snapshots,
+    }

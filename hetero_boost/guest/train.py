@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from hetero_boost.drift.profile import make_profile
 from hetero_boost.guest.baseline import Baseline, train_baseline
 from hetero_boost.guest.checkpoint import Checkpoint, CheckpointWriter, TrainedRound
 from hetero_boost.guest.comparison import Comparison
@@ -15,6 +16,7 @@ from hetero_boost.guest.status import JobTracker
 from hetero_boost.guest.summarise import summarise
 from hetero_boost.model import Model
 from hetero_boost.model.summary import Provenance
+from hetero_boost.wire.variables import MAIN
 from hetero_boost.workers.interface import Workers
 
 
@@ -53,8 +55,10 @@ def train(
     if result.model.hosts:
         with tracker.timer.phase("compare"):
             baseline = train_baseline(plan, result, start_threads, keep=own_model)
-    summary = summarise(plan, result, baseline, tracker, list(hosts))
-    model = result.model.with_own(baseline.model).with_summary(summary)
+    summary = summarise(plan, result, baseline, tracker, hosts)
+    matches = result.matches[MAIN]
+    profile = make_profile(plan.tables[MAIN].table, matches.rows, matches.people)
+    model = result.model.with_own(baseline.model).with_summary(summary).with_profile(profile)
     if comparison is not None:
         model = model.with_provenance(Provenance(promotion=comparison.verdict(result)))
     return model

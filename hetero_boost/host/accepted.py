@@ -29,6 +29,7 @@ class HostStatus:
     offered_ids: int = 0  # by the guest for matching, in all tables
     rows: int | None = None  # matched, in the main table
     withheld_rows: int = 0  # whose ids had been scored too often
+    drifted_columns: int | None = None  # in a prediction, if they could be compared
     round: int | None = None  # the rounds in the latest checkpoint
     metrics: dict[str, dict[str, float]] = field(default_factory=dict)  # if the guest shares them
     fits: list[dict[str, int]] = field(default_factory=list)  # those begun, in a job that tunes

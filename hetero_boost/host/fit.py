@@ -13,11 +13,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import get_args
 
+import numpy as np
+
 from hetero_boost.callbacks import CallbackList, Progress
 from hetero_boost.data.categories import with_categories
 from hetero_boost.data.table import Table, read_columns
 from hetero_boost.doubts.review import TableReview
 from hetero_boost.doubts.totals import warn_of_named_totals
+from hetero_boost.drift.profile import Profile, make_profile
 from hetero_boost.host.accepted import AcceptedJob, MatchedSnapshot
 from hetero_boost.host.billing import RoundBilling, ScoringCharge, rows_already_paid
 from hetero_boost.host.column_choices import chosen_columns, name_columns
@@ -84,8 +87,11 @@ def serve_training(
         job.guest, request, tables[variables.MAIN], share, booster_dim, scorers
     )
 
+    _, first_row_of_person = np.unique(training.rows, return_index=True)
+    profile = make_profile(tables[variables.MAIN], first_row_of_person, training.people)
+
     return _RoundServer(
-        job, request, base, matched, booster, validation, billing, max_round_cost
+        job, request, base, matched, booster, validation, billing, max_round_cost, profile
     ).run()
 
 
@@ -149,6 +155,7 @@ class _RoundServer:
     validation: HostScorer | None
     billing: RoundBilling
     max_round_cost: int
+    profile: Profile
     _stored_splits: int | None = None  # in this attempt's checkpoint, once there is one
 
     def run(self) -> HostShare:
@@ -225,6 +232,7 @@ class _RoundServer:
         channel.receive(variables.COMMIT)
         shares = self.job.resources.shares
         share = self._host_share(self.booster.finish(rounds, shares), rounds, paid_rounds=0)
+        shares.keep_profile(share.model_id, share.version_id, self.profile)
         shares.commit(share)
         channel.send(variables.COMMITTED, Nothing())
         return share

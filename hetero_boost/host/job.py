@@ -18,7 +18,7 @@ from hetero_boost.host.billing import JobAccount
 from hetero_boost.host.column_choices import offer_columns, serve_choices
 from hetero_boost.host.counting import serve_count
 from hetero_boost.host.fit import serve_training
-from hetero_boost.host.predict import serve_prediction
+from hetero_boost.host.predict import serve_prediction, tells_drift
 from hetero_boost.host.resources import HostResources
 from hetero_boost.host.screen import serve_screening
 from hetero_boost.host.share_proof import share_to_build_on, share_to_predict_with, share_verdict
@@ -172,7 +172,7 @@ def _predict(job: AcceptedJob, request: PredictRequest) -> None:
     job.guest.channel.send(variables.PUBLISHED, publish(snapshot.rules, stored.share.columns))
     [table] = _match(job, request, [snapshot])
     with job.status.timer.phase("route"):
-        serve_prediction(job, request, stored.share, table)
+        serve_prediction(job, request, stored, table)
 
 
 def _consent(
@@ -195,6 +195,9 @@ def _consent(
         if isinstance(request, SumsRequest) and request.repeats:
             consent.max_repeated_rows = job.guest.policy.max_ids
         consent.tuning = isinstance(request, TrainRequest) and request.tuning is not None
+        if isinstance(request, PredictRequest):
+            consent.shap = request.shap
+            consent.tells_drift = tells_drift(job, request)
         if verdict is not None:
             consent.share_verdict.CopyFrom(verdict)
         if isinstance(request, TrainRequest) and request.chooses_columns:

@@ -18,7 +18,10 @@ from google.protobuf.message import DecodeError
 from hetero_boost.arrays import Bits, Rows
 from hetero_boost.data.ids import Ids
 from hetero_boost.data.table import Table
+from hetero_boost.drift.profile import Profile
+from hetero_boost.drift.window import DriftWindow
 from hetero_boost.errors import DataError, Refusal
+from hetero_boost.host.predict import describe_version
 from hetero_boost.host.share_proof import other_protocol, other_splits
 from hetero_boost.host.snapshot import Snapshot
 from hetero_boost.records import RANDOM_ID
@@ -85,8 +88,18 @@ class FoundIds:
 class LookupResponder:
     """Answers look-ups for one version of a model, from one snapshot of the host's table."""
 
-    def __init__(self, snapshot: Snapshot, stored: HostShare, table: Table) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        stored: HostShare,
+        table: Table,
+        profile: Profile | None = None,
+        dataset: str = "",
+    ) -> None:
         """Prepare the share's splits. `table` is the snapshot, read as the share's columns."""
+        self._window: DriftWindow[int] = DriftWindow(
+            describe_version(stored, dataset), profile, lambda rows: (table, np.array(rows))
+        )
         self.snapshot = snapshot
         self._share = stored.share
         self._table = table
@@ -111,6 +124,7 @@ class LookupResponder:
         if len(ids) > 1 and len(ids) * self._split_count > MAX_BITS:
             raise Refusal("the look-up has too many ids for a model of this size")
         known, row_of_id = self.snapshot.ids.find(list(ids))
+        self._watch(row_of_id[known])
         left = self._sides(row_of_id[known])
         return LookedUp(
             known=np.packbits(known).tobytes(),
@@ -125,9 +139,13 @@ class LookupResponder:
             raise other_protocol()
         known, row_of_id = self.snapshot.ids.find(list(ids))
         rows = row_of_id[known]
+        self._watch(rows)
         return FoundIds(
             self._share, self.snapshot.ids, known, rows, lambda run: self._sides(rows[run])
         )
+
+    def _watch(self, rows: Rows) -> None:
+        self._window.add((row, row) for row in rows.tolist())
 
     def _sides(self, rows: Rows) -> Bits:
         """Return [split, row]: which of these rows of the table go left at every split."""

@@ -1,6 +1,7 @@
 """A host's shares in memory, for a host that lives in the guest's own process."""
 
 from hetero_boost.data.date_orders import DateOrders
+from hetero_boost.drift.profile import Profile
 from hetero_boost.host.column_register import ColumnRegister
 from hetero_boost.host.committed_rounds import CommittedRounds
 from hetero_boost.share import CheckpointStep, HostShare
@@ -14,6 +15,7 @@ class SharesInMemory:
         self._committed_rounds: dict[str, CommittedRounds] = {}
         self._column_registers: dict[str, ColumnRegister] = {}
         self._versions: dict[tuple[str, str], HostShare] = {}
+        self._profiles: dict[tuple[str, str], Profile] = {}
         self._checkpoints: dict[tuple[str, str], tuple[HostShare, list[CheckpointStep]]] = {}
 
     def load(self, model_id: str, version_id: str) -> HostShare | None:
@@ -40,7 +42,14 @@ class SharesInMemory:
         self._versions[share.model_id, share.version_id] = share
         self.discard_checkpoint(share.model_id, share.version_id)
 
+    def keep_profile(self, model_id: str, version_id: str, profile: Profile) -> None:
+        self._profiles[model_id, version_id] = profile
+
+    def profile(self, share: HostShare) -> Profile | None:
+        return self._profiles.get((share.model_id, share.version_id))
+
     def delete(self, model_id: str, version_id: str) -> bool:
+        self._profiles.pop((model_id, version_id), None)
         return self._versions.pop((model_id, version_id), None) is not None
 
     def committed_rounds(self, model_id: str) -> CommittedRounds:

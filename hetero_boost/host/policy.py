@@ -23,6 +23,7 @@ from hetero_boost.protocols import DEFAULT_PROTOCOL, PROTOCOL_NAMES, ProtocolNam
 from hetero_boost.settings import Settings
 from hetero_boost.wire.requests import (
     MatchRequest,
+    PredictRequest,
     ProtocolChoice,
     ScreenRequest,
     SumsRequest,
@@ -69,6 +70,16 @@ class Policy(Settings):
         False,
         description="Allow hidden partitions, in which the guest gets each split's side for all "
         "rows.",
+    )
+    allow_shap: bool = Field(
+        False,
+        description="Allow SHAP values, for which the guest gets each scored row's side at all "
+        "splits.",
+    )
+    share_drift: bool = Field(
+        False,
+        description="Tell the guest how many of our columns have drifted in the rows that it "
+        "scores, but not which.",
     )
     max_nodes_per_row: float | None = Field(
         None, gt=0, description="The most nodes' sums per matched row, over all jobs on a dataset."
@@ -124,6 +135,14 @@ class Policy(Settings):
         if not any(predict_alike(DEFAULT_PROTOCOL, allowed) for allowed in self.protocols):
             raise _not_allowed(ProtocolChoice(DEFAULT_PROTOCOL), self.protocols)
 
+    def require_shap(self) -> None:
+        """Refuse SHAP values unless they are allowed."""
+        if not self.allow_shap:
+            raise Refusal(
+                "its policy does not allow SHAP values, which need each row's side at all of its "
+                "splits; its operator can set allow_shap"
+            )
+
     def check(self, request: TableRequest) -> None:
         """Refuse a request whose task, protocol or trees are not allowed."""
         if isinstance(request, ScreenRequest):
@@ -133,6 +152,8 @@ class Policy(Settings):
         _require_known(request.protocol)
         if not any(is_served_by(request, allowed) for allowed in self.protocols):
             raise _not_allowed(request.protocol, self.protocols)
+        if isinstance(request, PredictRequest) and request.shap:
+            self.require_shap()
         if isinstance(request, SumsRequest):
             require_range("bins", request.bins, 2, self.max_bins)
         if isinstance(request, TrainRequest):
@@ -189,6 +210,8 @@ UNRESTRICTED = Policy(
     min_key_bits=512,
     min_rows=1,
     allow_hidden_partitions=True,
+    allow_shap=True,
+    share_drift=True,
     max_ids=MAX_ROWS,
     max_depth=MAX_DEPTH,
     max_rounds=MAX_ROUNDS,

@@ -12,6 +12,7 @@ from typing import Protocol
 
 from hetero_boost.callbacks import Callback
 from hetero_boost.data.date_orders import DateOrderStore
+from hetero_boost.drift.profile import Profile
 from hetero_boost.host.column_register import (
     DatasetRegisters,
     ModelRegisterStore,
@@ -47,8 +48,14 @@ class Shares(DateOrderStore, CommittedRoundStore, ModelRegisterStore, Protocol):
     def commit(self, share: HostShare) -> None:
         """Keep a finished share for good, and delete its checkpoint."""
 
+    def keep_profile(self, model_id: str, version_id: str, profile: Profile) -> None:
+        """Keep the profile of a version that is about to be committed."""
+
+    def profile(self, share: HostShare) -> Profile | None:
+        """Return a version's profile, or None if it has none that can be used."""
+
     def delete(self, model_id: str, version_id: str) -> bool:
-        """Delete a finished version, and say whether there was one."""
+        """Delete a finished version with its profile, and say whether there was one."""
 
 
 @dataclass(frozen=True)

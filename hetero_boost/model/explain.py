@@ -1,42 +1,28 @@
-"""Explains a raw score by path contributions, and picks each row's top reasons.
+"""Explains a raw score by each column's contribution: along the row's path, or as SHAP values.
 
-This runs at the guest. Every node has a value: what it would add as a leaf. Along a row's path,
+This runs at the guest. `tree/shap.py` has the method for SHAP values.
+
+For path contributions, every node has a value: what it would add as a leaf. Along a row's path,
 each split's column is credited with the change in value from the node to the child that the row
 takes. The baseline and the contributions then add up to the raw score. XGBoost computes the same
 with `pred_contribs=True, approx_contribs=True`.
 """
 
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from hetero_boost.arrays import Floats, Rows
+from hetero_boost.arrays import Floats, PackedBits, Rows
 from hetero_boost.model import Model
+from hetero_boost.model.display import reason_texts
 from hetero_boost.tree.flat import GUEST_PARTY
 from hetero_boost.tree.forest import Forest, Nodes
+from hetero_boost.tree.shap import LeafPaths
 from hetero_boost.wire.column_names import PublishedColumn, PublishedColumns
-
-REASONS = 3  # the most that a row gets
-NO_REASON = -1
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """Why each row of a table got its raw score. A row with no score has NaN, and no reasons."""
-
-    columns: list[PublishedColumn]  # every party's columns that have a split
-    baseline: Floats  # [row]: the raw score before any split
-    contributions: Floats  # [row, column]
-    reasons: Rows  # [row, rank]: a column, or NO_REASON
 
 
 class Explainer:
-    """Computes the contributions to one raw score of each row: that of a class given for the row.
-
-    Attributes
-    ----------
-    baselines : [class], the start score plus the values of the roots.
-    """
+    """Computes the contributions to one raw score of each row, whose class is given."""
 
     def __init__(self, model: Model, forest: Forest) -> None:
         self._model = model
@@ -54,9 +40,34 @@ class Explainer:
         self._credited_column = column_of_node[forest.parent]
         self._change = forest.value - forest.value[forest.parent]
         self._class = forest.tree % model.booster_dim
+        self._column_of_node = column_of_node
 
-        root_values = forest.value[forest.roots].reshape(-1, model.booster_dim)  # [round, class]
-        self.baselines: Floats = root_values.sum(axis=0) + model.start_scores
+    def baselines(self, *, shap: bool) -> Floats:
+        """Return [class]: the raw score before any split, to which the contributions add."""
+        if shap:
+            added = self._paths.expected
+        else:
+            root_values = self._forest.value[self._forest.roots]
+            added = root_values.reshape(-1, self._model.booster_dim).sum(axis=0)
+        return added + self._model.start_scores
+
+    @cached_property
+    def _paths(self) -> LeafPaths:
+        return LeafPaths(self._forest, self._column_of_node, self._model.booster_dim)
+
+    @cached_property
+    def _paths_without_hosts(self) -> LeafPaths:
+        is_known = self._forest.party == GUEST_PARTY
+        return LeafPaths(self._forest, self._column_of_node, self._model.booster_dim, is_known)
+
+    def shap_values(self, goes_left: PackedBits, classes: Rows, *, matched: bool = True) -> Floats:
+        """Return SHAP values [row, column], from the rows' sides [node, bit per row].
+
+        Rows that are not `matched` have sides only at the guest's splits. Their values are those
+        of their average score, to which no host's column contributes.
+        """
+        paths = self._paths if matched else self._paths_without_hosts
+        return paths.shap_values(goes_left, classes, self.column_count)
 
     @property
     def column_count(self) -> int:
@@ -101,11 +112,12 @@ class Explainer:
         A host's column is `HOST.NAME` if the host publishes its name, and else `HOST.NUMBER`.
         """
         numbers = {host.name: self._model.column_numbers(host.name) for host in self._model.hosts}
+        own_texts = reason_texts(self._model.params.reason_text, self._model.share.columns)
         named: dict[str, PublishedColumn] = {}
         for party, column in self._columns.tolist():
             if party == GUEST_PARTY:
                 name = self._model.share.columns[column].name
-                reason = ""
+                reason = own_texts.get(column, "")
             else:
                 host = self._model.hosts[party - 1].name
                 given = published.get(host, {}).get(column, PublishedColumn())
@@ -116,18 +128,3 @@ class Explainer:
                 name += "'"
             named[name] = PublishedColumn(name, reason or name)
         return list(named.values())
-
-
-def top_reasons(contributions: Floats) -> Rows:
-    """Return [row, rank]: the columns that moved each row furthest in the way that it went.
-
-    `contributions` is [row, column]. Where too few columns pushed that way, the remaining ranks
-    hold NO_REASON.
-    """
-    rows, columns = contributions.shape
-    went_down = contributions.sum(axis=1, keepdims=True) < 0
-    pushes = np.zeros((rows, columns + REASONS))  # the extra zeros fill ranks that have no column
-    pushes[:, :columns] = np.where(went_down, -contributions, contributions)
-    strongest = np.argsort(-pushes, axis=1, kind="stable")[:, :REASONS]
-    pushed = np.take_along_axis(pushes, strongest, axis=1) > 0
-    return np.where(pushed, strongest, NO_REASON)

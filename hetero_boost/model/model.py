@@ -15,6 +15,7 @@ from pydantic import Field, computed_field, field_serializer, model_validator
 
 from hetero_boost.arrays import Floats
 from hetero_boost.data.labels import Label
+from hetero_boost.drift.profile import Profile
 from hetero_boost.metrics import Bands
 from hetero_boost.model.description import describe_version, importance_table, learning_curves_table
 from hetero_boost.model.split_counts import importance_by_splits
@@ -33,11 +34,12 @@ from hetero_boost.share import Share, Split, stored_format
 from hetero_boost.tree.flat import GUEST_PARTY, Tree
 from hetero_boost.wire.column_numbers import ColumnNumbers
 
-ModelFormat = Literal[1, 2, 3]
+ModelFormat = Literal[1, 2, 3, 4]
 
 # Settings that the first format lacks. Each is stored only when it differs from its default.
 _SETTINGS_OF_FORMAT_3 = ("offset", "match_by", "validate_from")
-_LATER_SETTINGS = ("protocol", *_SETTINGS_OF_FORMAT_3)
+_SETTINGS_OF_FORMAT_4 = ("points", "reason_text")
+_LATER_SETTINGS = ("protocol", *_SETTINGS_OF_FORMAT_3, *_SETTINGS_OF_FORMAT_4)
 
 
 class HostRecord(Record):
@@ -96,7 +98,7 @@ class Model(ExtendedRecord):
     'age'
     """
 
-    later_fields = ("score_unit", "own", "host_columns")
+    later_fields = ("score_unit", "own", "host_columns", "profile")
 
     format: ModelFormat = 1  # see `model_format`
     model_id: RandomId
@@ -123,6 +125,7 @@ class Model(ExtendedRecord):
     provenance: Provenance = Field(exclude=True)
     host_columns: dict[str, HostColumnRecord] = Field({}, exclude=True)  # a checkpoint has it too
     own: "Model | None" = None  # of the guest's columns alone, for people whom a host lacks
+    profile: Profile | None = Field(None, exclude=True)  # of the guest's columns in training
 
     @property
     def rounds(self) -> int:
@@ -291,6 +294,16 @@ class Model(ExtendedRecord):
         changes = {"own": own, "format": model_format(self.params, self.share, own)}
         return self.model_copy(update=changes)
 
+    def with_profile(self, profile: Profile) -> Self:
+        """Return the model with the profile of the guest's columns in its training rows."""
+        return self.model_copy(update={"profile": profile})
+
+    def with_lineage(self, **facts: Any) -> Self:
+        """Return a finished version with more facts in its summary's `lineage`."""
+        assert self.training is not None and self.training.lineage is not None
+        lineage = self.training.lineage | facts
+        return self.with_summary(self.training.model_copy(update={"lineage": lineage}))
+
     def with_provenance(self, provenance: Provenance) -> Self:
         """Return the model with a record of what asked for it."""
         return self.model_copy(update={"provenance": provenance})
@@ -316,8 +329,16 @@ class Model(ExtendedRecord):
         if not isinstance(stored, dict) or not isinstance(stored.get("summary"), dict):
             return stored
         fields = dict(stored)
-        summary = fields.pop("summary")
-        return fields | split_summary(summary)
+        summary = dict(fields.pop("summary"))
+        profile = summary.pop("profile", None)
+        return fields | split_summary(summary) | {"profile": profile}
+
+    @field_serializer("summary")
+    def _write_summary(self, summary: dict[str, Any]) -> dict[str, Any]:
+        """Store the profile in the summary, where an earlier release passes over it."""
+        if self.profile is None:
+            return summary
+        return summary | {"profile": self.profile.model_dump()}
 
     @field_serializer("params")
     def _write_params(self, params: Params) -> dict[str, Any]:
@@ -341,6 +362,8 @@ class Model(ExtendedRecord):
             raise ValueError("its protocol, format and rounds disagree")
         if self.own is not None and not self._can_stand_in(self.own):
             raise ValueError("its model of the guest's columns alone does not belong to it")
+        if self.profile is not None and not self.profile.describes(self.share.columns):
+            raise ValueError("its profile is of other columns")
         for tree in self.trees:
             for party, column, split_id, _ in tree.splits():
                 if not self._has_split(party, column, split_id):
@@ -400,6 +423,8 @@ class Model(ExtendedRecord):
 
 def model_format(params: Params, share: Share, own: Model | None = None) -> ModelFormat:
     """Return the format of a file that holds a model with these parts: the earliest that can."""
+    if not all(_is_default(params, name) for name in _SETTINGS_OF_FORMAT_4):
+        return 4
     uses_format_3 = not all(_is_default(params, name) for name in _SETTINGS_OF_FORMAT_3)
     if uses_format_3 or own is not None:
         return 3

@@ -10,7 +10,7 @@ import numpy as np
 from hetero_boost.arrays import Rows
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.model import Model
-from hetero_boost.model.explain import NO_REASON, Explanation
+from hetero_boost.model.reasons import Explanation
 from hetero_boost.model.scores import Prediction, has_score
 
 
@@ -66,6 +66,4 @@ def _merged(joint: Explanation, rows: Rows, own: Explanation, scored_rows: Rows)
 
     baseline = joint.baseline.copy()
     baseline[rows] = own.baseline
-    reasons = joint.reasons.copy()
-    reasons[rows] = np.append(own_places, NO_REASON)[own.reasons]  # NO_REASON picks the last
-    return Explanation(columns, baseline, contributions, reasons)
+    return Explanation(columns, baseline, contributions)

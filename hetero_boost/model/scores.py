@@ -18,10 +18,14 @@ from numpy.typing import NDArray
 from hetero_boost.arrays import Bits, Floats, Rows
 from hetero_boost.data.table import Table
 from hetero_boost.model import Model
-from hetero_boost.model.explain import Explainer, Explanation, top_reasons
+from hetero_boost.model.explain import Explainer
+from hetero_boost.model.reasons import Explaining, Explanation, pick_reasons
 from hetero_boost.objectives import make_objective
 from hetero_boost.params import PredictSettings
+from hetero_boost.points import read_scale
+from hetero_boost.tree.flat import GUEST_PARTY
 from hetero_boost.tree.forest import Forest, sum_trees
+from hetero_boost.tree.predictor import AnsweredRouter, all_sides
 from hetero_boost.tree.split_table import Cells, SplitTable
 from hetero_boost.wire.column_names import PublishedColumns
 
@@ -37,6 +41,7 @@ class WalkedRows:
     scores: Floats  # [matched row, class]: raw scores
     leaves: NDArray[np.int16] | None  # [matched row, tree], for `leaves` or `explain`
     published: PublishedColumns
+    shap: Floats | None = None  # [matched row, column], if SHAP values are asked for
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ class Outputs:
     scored: Bits  # [row]
     predictions: Floats | Rows  # [row]: an amount, or a place among the model's classes
     probabilities: dict[str, Floats]  # [row], by the name of the column; none for amounts
+    points: dict[str, Floats]  # likewise; none unless the model has a scale
 
 
 class ScorePipeline:
@@ -65,13 +71,14 @@ class ScorePipeline:
     ----------
     forest : the trees of those rounds.
     guest_splits : the guest's own splits.
+    explainer : gives the columns' contributions in that forest.
     """
 
     def __init__(self, model: Model, rounds: int) -> None:
         self.forest = Forest(model.trees_of(0, rounds))
         self.guest_splits = SplitTable(model.share.columns, model.share.splits)
         self._model = model
-        self._explainer = Explainer(model, self.forest)
+        self.explainer = Explainer(model, self.forest)
 
     def complete(
         self,
@@ -81,17 +88,19 @@ class ScorePipeline:
         *,
         offsets: Floats | None,
         average: bool,
-        explain: bool,
+        explaining: Explaining | None,
     ) -> Prediction:
         """Return the prediction for all `row_count` rows of a table, of which some were walked.
 
         With `average`, every other row gets the mean over the branches of the hosts' splits. For
-        those, `read_cells` gives the guest's own cells as [column, row]. To `explain`, the walk
-        must have kept its leaves. `offsets` are those of all the rows, and the walked rows' scores
-        have theirs already.
+        those, `read_cells` gives the guest's own cells as [column, row]. For `explaining`, the
+        walk must have kept its leaves or SHAP values. `offsets` are those of all the rows, and the
+        walked rows' scores have theirs already.
         """
         scores = _scores_of_all_rows(walked, row_count)
-        contributions = self._explain_walked(walked, row_count) if explain else None
+        contributions = None
+        if explaining is not None:
+            contributions = self._explain_walked(walked, row_count, explaining)
         if average and len(walked.rows) < row_count:
             starting_scores = self._model.starting_scores(row_count, offsets)
             unmatched = np.delete(np.arange(row_count), walked.rows)
@@ -100,44 +109,59 @@ class ScorePipeline:
                 guest_left = self.guest_splits.route_all(read_cells(rows))
                 weights = self.forest.spread(guest_left)
                 scores[rows] = sum_trees(starting_scores[rows], self.forest.averages(weights))
-                if contributions is not None:
-                    classes = scores[rows].argmax(axis=1)
-                    contributions[rows] = self._explainer.explain_averages(weights, classes)
-        if contributions is None:
+                if explaining is None or contributions is None:
+                    continue
+                classes = explaining.classes(scores[rows])
+                if explaining.shap:
+                    contributions[rows] = self._shap_of_averages(guest_left, classes)
+                else:
+                    contributions[rows] = self.explainer.explain_averages(weights, classes)
+        if explaining is None or contributions is None:
             return Prediction(walked.rows, scores)
 
-        baselines = self._explainer.baselines[scores.argmax(axis=1)]
+        baselines = self.explainer.baselines(shap=explaining.shap)[explaining.classes(scores)]
         if offsets is not None:  # as XGBoost puts `base_margin` into its bias
             baselines = baselines + offsets
         explanation = Explanation(
-            columns=self._explainer.name_columns(walked.published),
+            columns=self.explainer.name_columns(walked.published),
             baseline=np.where(has_score(scores), baselines, np.nan),
             contributions=contributions,
-            reasons=top_reasons(contributions),
         )
         return Prediction(walked.rows, scores, explanation=explanation)
 
-    def _explain_walked(self, walked: WalkedRows, row_count: int) -> Floats:
-        """Return [row, column]: the walked rows' contributions, and NaN in the other rows.
+    def _shap_of_averages(self, guest_left: Bits, classes: Rows) -> Floats:
+        """Return the SHAP values of unmatched rows, from their sides [guest's split, row]."""
+        routers = {GUEST_PARTY: AnsweredRouter(np.packbits(guest_left, axis=1))}
+        sides = all_sides(self.forest, routers, slice(0, len(classes)))
+        return self.explainer.shap_values(sides, classes, matched=False)
 
-        With several classes, they explain the raw score of the class that is predicted.
-        """
+    def _explain_walked(self, walked: WalkedRows, row_count: int, explaining: Explaining) -> Floats:
+        """Return [row, column]: the walked rows' contributions, and NaN in the other rows."""
+        contributions = np.full((row_count, self.explainer.column_count), np.nan)
+        if len(walked.rows) == 0:
+            return contributions
+        if explaining.shap:
+            contributions[walked.rows] = walked.shap
+            return contributions
         assert walked.leaves is not None
-        contributions = np.full((row_count, self._explainer.column_count), np.nan)
-        classes = walked.scores.argmax(axis=1)
+        classes = explaining.classes(walked.scores)
         for batch in self.forest.batches(len(walked.rows)):
             reached = walked.leaves[batch].T + self.forest.roots[:, None]
             rows = walked.rows[batch]
-            contributions[rows] = self._explainer.explain_paths(reached, classes[batch])
+            contributions[rows] = self.explainer.explain_paths(reached, classes[batch])
         return contributions
 
 
 def complete_scores(
-    model: Model, table: Table, walked: WalkedRows, scoring: PredictSettings
+    model: Model,
+    table: Table,
+    walked: WalkedRows,
+    scoring: PredictSettings,
+    explaining: Explaining | None,
 ) -> Prediction:
     """Return the prediction for every row of the guest's table, as a batch's settings ask."""
     average = scoring.unmatched == "average"
-    if average or scoring.explain:
+    if average or explaining:
         pipeline = ScorePipeline(model, walked.rounds)
         read_cells = partial(pipeline.guest_splits.read_cells, table)
         prediction = pipeline.complete(
@@ -146,7 +170,7 @@ def complete_scores(
             read_cells,
             offsets=table.offsets,
             average=average,
-            explain=scoring.explain,
+            explaining=explaining,
         )
     else:  # nothing needs the trees again, so spare the work of laying them out
         prediction = Prediction(walked.rows, _scores_of_all_rows(walked, table.rows))
@@ -172,16 +196,22 @@ def predict_outputs(model: Model, scores: Floats) -> Outputs:
         predicted = objective.predict(scores)
     scored = has_score(scores)
     if not model.classes:
-        return Outputs(scored, predicted[:, 0], {})
+        return Outputs(scored, predicted[:, 0], {}, {})
 
     likeliest = np.where(scored, predicted.argmax(axis=1), _NO_CLASS)
     # A binary model has one raw score, and shows only the positive class's probability.
     shown = predicted[:, 1:] if model.booster_dim == 1 else predicted
     names = [f"probability{suffix}" for suffix in model.suffixes]
-    return Outputs(scored, likeliest, dict(zip(names, shown.T, strict=True)))
+    points = {}
+    if model.params.points:
+        scale = read_scale(model.params.points)
+        points["points"] = scale.at_even_odds + scale.per_log_odds * scores[:, 0]
+    return Outputs(scored, likeliest, dict(zip(names, shown.T, strict=True)), points)
 
 
-def as_frame(model: Model, prediction: Prediction, *, raw: bool) -> pd.DataFrame:
+def as_frame(
+    model: Model, prediction: Prediction, explaining: Explaining | None, *, raw: bool
+) -> pd.DataFrame:
     """Return a batch's prediction as the table that users get, with its rows numbered from 0.
 
     The raw scores are shown with `raw`, and whenever they are explained.
@@ -192,6 +222,7 @@ def as_frame(model: Model, prediction: Prediction, *, raw: bool) -> pd.DataFrame
     columns: dict[str, Any] = {
         "prediction": _labels(model, outputs) if model.classes else outputs.predictions,
         **outputs.probabilities,
+        **outputs.points,
         "matched": is_matched,
         "version": model.version,
     }
@@ -200,8 +231,8 @@ def as_frame(model: Model, prediction: Prediction, *, raw: bool) -> pd.DataFrame
     if raw or prediction.explanation is not None:
         for suffix, raw_scores in zip(model.suffixes, prediction.scores.T, strict=True):
             columns[f"raw_score{suffix}"] = raw_scores
-    if prediction.explanation is not None:
-        columns |= _explanation_columns(prediction.explanation)
+    if prediction.explanation is not None and explaining is not None:
+        columns |= _explanation_columns(prediction.explanation, explaining)
     frame = pd.DataFrame(columns)
     if prediction.leaves is None:
         return frame
@@ -218,11 +249,11 @@ def _labels(model: Model, outputs: Outputs) -> Any:
     return labels.array.take(outputs.predictions.astype(np.intp), allow_fill=has_gaps)
 
 
-def _explanation_columns(explanation: Explanation) -> dict[str, Any]:
+def _explanation_columns(explanation: Explanation, explaining: Explaining) -> dict[str, Any]:
     """Return the columns `reason_N`, `baseline` and `contribution_NAME`, in that order."""
     texts = pd.array([column.reason for column in explanation.columns], "str")
     columns: dict[str, Any] = {}
-    for rank, places in enumerate(explanation.reasons.T, 1):
+    for rank, places in enumerate(pick_reasons(explanation, explaining).columns.T, 1):
         columns[f"reason_{rank}"] = texts.take(places, allow_fill=True)
     columns["baseline"] = explanation.baseline
     for column, values in zip(explanation.columns, explanation.contributions.T, strict=True):

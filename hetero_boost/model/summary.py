@@ -39,11 +39,16 @@ class ColumnImportance(_SummaryPart):
 
 
 class LabelProfile(_SummaryPart):
-    """The labels of some rows: each class's fraction of the rows, or the mean amount."""
+    """The labels of some rows: each class's fraction of the rows, or the mean amount.
+
+    If the rows have weights of their own, the same figures are also given by weight.
+    """
 
     rows: int
     shares: dict[str, float] | None = None
     mean: float | None = None
+    weighted_shares: dict[str, float] | None = None
+    weighted_mean: float | None = None
 
 
 class HostSummary(_SummaryPart):
@@ -70,6 +75,7 @@ class TrainingSummary(_SummaryPart):
         assessment: Metrics and curves on the validation rows, or else on the training rows.
         gain: What the hosts' columns add on the validation rows, against the guest's alone.
         out_of_time: With `validate_from`, the cut, and how many customers are on both sides.
+        lineage: When the version was trained, by which release, and from what.
         has_own_model: A model of the guest's columns alone is kept with the version.
         seconds: The time in each phase.
         bytes: What the guest "sent" and "received".
@@ -100,6 +106,7 @@ class TrainingSummary(_SummaryPart):
     assessment: dict[str, Any] | None = None
     gain: dict[str, Any] | None = None
     out_of_time: dict[str, Any] | None = None
+    lineage: dict[str, Any] | None = None
     has_own_model: bool = False
     job_id: str
     seconds: dict[str, float]

@@ -17,13 +17,14 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hetero_boost.arrays import Floats, Rows
+from hetero_boost.arrays import Floats, PackedBits, Rows
 from hetero_boost.data.ids import Ids
 from hetero_boost.data.table import Table
 from hetero_boost.evaluation.round_metrics import RoundMetrics
 from hetero_boost.evaluation.targets import Targets
 from hetero_boost.guest.lookup import LookupHost
 from hetero_boost.model import Model
+from hetero_boost.model.reasons import Explaining
 from hetero_boost.model.score_cache import Cache
 from hetero_boost.model.scores import Prediction
 from hetero_boost.params import Params, PredictSettings
@@ -78,6 +79,10 @@ class MatchedTable:
     table: Table  # the cells of those rows
 
 
+# Gets a batch of matched rows, their raw scores [row, class], and their sides [node, bit per row].
+OnSides = Callable[[slice, Floats, PackedBits], None]
+
+
 class Scorer(Protocol):
     """The raw scores of one matched table after some of a model's rounds. It starts with none."""
 
@@ -88,10 +93,17 @@ class Scorer(Protocol):
     def recall(self, cache: Cache, model: Model, rounds: int) -> None:
         """Start from cached scores, if there are any for at most `rounds` of the model's rounds."""
 
-    def advance(self, model: Model, rounds: int, leaves: NDArray[np.int16] | None = None) -> None:
+    def advance(
+        self,
+        model: Model,
+        rounds: int,
+        leaves: NDArray[np.int16] | None = None,
+        on_sides: OnSides | None = None,
+    ) -> None:
         """Walk the trees with the hosts, until the scores include the model's first `rounds`.
 
         The leaf that each row reaches is written to `leaves`, [row, tree], if that is given.
+        With `on_sides`, the hosts answer every split for every row, as they have consented to.
         """
 
     def rewind(self, model: Model) -> None:
@@ -162,7 +174,11 @@ class RowScorer(Protocol):
         """Look up no ids, which makes the hosts load their shares, or refuse."""
 
     def score(
-        self, ids: Sequence[bytes], cells: Cells, offsets: Floats | None, *, explain: bool
+        self,
+        ids: Sequence[bytes],
+        cells: Cells,
+        offsets: Floats | None,
+        explaining: Explaining | None,
     ) -> list[ScoredBatch]:
         """Score rows in order, by their encoded ids, our cells, [column, row], and any offsets."""
 

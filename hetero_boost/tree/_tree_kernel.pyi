@@ -63,3 +63,17 @@ def walk_answered(
     reached: _Nodes,
 ) -> None: ...
 def add_leaf_values(values: Floats, reached: _Nodes, scores: Floats) -> None: ...
+def add_shap_values(
+    node: Rows,
+    turns_left: Bits,
+    player: Rows,
+    column: Rows,
+    cover_share: Floats,
+    value: Floats,
+    class_of_leaf: Rows,
+    points: Floats,
+    weights: Floats,
+    goes_left: PackedBits,
+    class_of_row: Rows,
+    out: Floats,
+) -> None: ...

@@ -4,6 +4,7 @@ This runs at the guest, which alone holds the trees.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +74,15 @@ class Forest:
         """The number of leaves in all the trees. Each has one more leaf than inner nodes."""
         return (len(self.left) + len(self.roots)) // 2
 
+    @cached_property
+    def cover_shares(self) -> Floats:
+        """[node]: its fraction of the cover that it and its sibling have. A root has 1."""
+        shares = np.ones(len(self.left))
+        left = self.left[self.is_inner]
+        shares[left] = self._cover[left] / (self._cover[left] + self._cover[left + 1])
+        shares[left + 1] = 1 - shares[left]
+        return shares
+
     def batches(self, rows: int) -> Iterator[slice]:
         """Cut so many rows into batches for which an array of [node, row] stays small."""
         return in_batches(rows, _MAX_WEIGHTS // len(self.left))
@@ -104,8 +114,7 @@ class Forest:
         for nodes in self.levels:
             left = self.left[nodes]
             right = left + 1
-            by_cover = self._cover[left] / (self._cover[left] + self._cover[right])
-            fraction_left = np.repeat(by_cover[:, None], rows, axis=1)
+            fraction_left = np.repeat(self.cover_shares[left][:, None], rows, axis=1)
             is_guests = self.party[nodes] == GUEST_PARTY
             fraction_left[is_guests] = guest_left[self.split[nodes[is_guests]]]
             weights[left] = weights[nodes] * fraction_left

@@ -1,7 +1,7 @@
 """The tree kernel, which is the C++ for the loops over rows, and the choice whether to use it.
 
-Each call of it stands beside NumPy code that gives the same result bit for bit. That code serves
-where the kernel was not built, and is its oracle in the tests.
+Each call of it stands beside NumPy code that gives the same result, and but for SHAP values does
+so bit for bit. That code serves where the kernel was not built, and is its oracle in the tests.
 """
 
 import os

@@ -93,6 +93,19 @@ def walk(
     return reached
 
 
+def all_sides(forest: Forest, routers: Mapping[int, Router], rows: slice) -> PackedBits:
+    """Return [node, bit per row]: which rows go left at every split, whether or not they reach it.
+
+    The routers must answer without asking anyone. A party that has none keeps zeros.
+    """
+    sides = np.zeros((len(forest.left), (rows.stop - rows.start + 7) // 8), np.uint8)
+    for party, router in routers.items():
+        nodes = np.flatnonzero(forest.party == party)
+        if len(nodes):
+            sides[nodes] = router.route(rows, forest.split[nodes], None)
+    return sides
+
+
 def _complete_answers(routers: Mapping[int, Router], rows: int) -> list[PackedBits] | None:
     """Return each party's answers to all its splits, or None if some party must still be asked."""
     no_splits = np.empty((0, (rows + 7) // 8), np.uint8)

@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Open(_message.Message):
-    __slots__ = ("protocol", "job_id", "task", "dataset", "id_columns", "model_id", "share_id", "training", "check_only", "pruned", "hide_partitions", "training_protocol", "share_proof", "screening", "tuning", "id_count")
+    __slots__ = ("protocol", "job_id", "task", "dataset", "id_columns", "model_id", "share_id", "training", "check_only", "pruned", "hide_partitions", "training_protocol", "share_proof", "screening", "tuning", "id_count", "shap", "wants_drift")
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
@@ -25,6 +25,8 @@ class Open(_message.Message):
     SCREENING_FIELD_NUMBER: _ClassVar[int]
     TUNING_FIELD_NUMBER: _ClassVar[int]
     ID_COUNT_FIELD_NUMBER: _ClassVar[int]
+    SHAP_FIELD_NUMBER: _ClassVar[int]
+    WANTS_DRIFT_FIELD_NUMBER: _ClassVar[int]
     protocol: int
     job_id: str
     task: str
@@ -41,7 +43,9 @@ class Open(_message.Message):
     screening: Screening
     tuning: Tuning
     id_count: int
-    def __init__(self, protocol: _Optional[int] = ..., job_id: _Optional[str] = ..., task: _Optional[str] = ..., dataset: _Optional[str] = ..., id_columns: _Optional[_Iterable[str]] = ..., model_id: _Optional[str] = ..., share_id: _Optional[str] = ..., training: _Optional[_Union[Training, _Mapping]] = ..., check_only: bool = ..., pruned: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., training_protocol: _Optional[str] = ..., share_proof: _Optional[_Union[ShareProof, _Mapping]] = ..., screening: _Optional[_Union[Screening, _Mapping]] = ..., tuning: _Optional[_Union[Tuning, _Mapping]] = ..., id_count: _Optional[int] = ...) -> None: ...
+    shap: bool
+    wants_drift: bool
+    def __init__(self, protocol: _Optional[int] = ..., job_id: _Optional[str] = ..., task: _Optional[str] = ..., dataset: _Optional[str] = ..., id_columns: _Optional[_Iterable[str]] = ..., model_id: _Optional[str] = ..., share_id: _Optional[str] = ..., training: _Optional[_Union[Training, _Mapping]] = ..., check_only: bool = ..., pruned: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., training_protocol: _Optional[str] = ..., share_proof: _Optional[_Union[ShareProof, _Mapping]] = ..., screening: _Optional[_Union[Screening, _Mapping]] = ..., tuning: _Optional[_Union[Tuning, _Mapping]] = ..., id_count: _Optional[int] = ..., shap: bool = ..., wants_drift: bool = ...) -> None: ...
 
 class ShareProof(_message.Message):
     __slots__ = ("rounds", "digest", "finished")
@@ -147,7 +151,7 @@ class Folds(_message.Message):
     def __init__(self, fold_of_row: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ..., booster_dim: _Optional[int] = ..., fits: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Consent(_message.Message):
-    __slots__ = ("fingerprints", "hide_partitions", "noise", "training_protocol", "id_parts", "share_verdict", "column_offer", "max_repeated_rows", "tuning")
+    __slots__ = ("fingerprints", "hide_partitions", "noise", "training_protocol", "id_parts", "share_verdict", "column_offer", "max_repeated_rows", "tuning", "shap", "tells_drift")
     FINGERPRINTS_FIELD_NUMBER: _ClassVar[int]
     HIDE_PARTITIONS_FIELD_NUMBER: _ClassVar[int]
     NOISE_FIELD_NUMBER: _ClassVar[int]
@@ -157,6 +161,8 @@ class Consent(_message.Message):
     COLUMN_OFFER_FIELD_NUMBER: _ClassVar[int]
     MAX_REPEATED_ROWS_FIELD_NUMBER: _ClassVar[int]
     TUNING_FIELD_NUMBER: _ClassVar[int]
+    SHAP_FIELD_NUMBER: _ClassVar[int]
+    TELLS_DRIFT_FIELD_NUMBER: _ClassVar[int]
     fingerprints: _containers.RepeatedScalarFieldContainer[str]
     hide_partitions: bool
     noise: float
@@ -166,7 +172,15 @@ class Consent(_message.Message):
     column_offer: ColumnOffer
     max_repeated_rows: int
     tuning: bool
-    def __init__(self, fingerprints: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., noise: _Optional[float] = ..., training_protocol: _Optional[str] = ..., id_parts: _Optional[_Iterable[int]] = ..., share_verdict: _Optional[_Union[ShareVerdict, _Mapping]] = ..., column_offer: _Optional[_Union[ColumnOffer, _Mapping]] = ..., max_repeated_rows: _Optional[int] = ..., tuning: bool = ...) -> None: ...
+    shap: bool
+    tells_drift: bool
+    def __init__(self, fingerprints: _Optional[_Iterable[str]] = ..., hide_partitions: bool = ..., noise: _Optional[float] = ..., training_protocol: _Optional[str] = ..., id_parts: _Optional[_Iterable[int]] = ..., share_verdict: _Optional[_Union[ShareVerdict, _Mapping]] = ..., column_offer: _Optional[_Union[ColumnOffer, _Mapping]] = ..., max_repeated_rows: _Optional[int] = ..., tuning: bool = ..., shap: bool = ..., tells_drift: bool = ...) -> None: ...
+
+class Drift(_message.Message):
+    __slots__ = ("columns",)
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    columns: int
+    def __init__(self, columns: _Optional[int] = ...) -> None: ...
 
 class Published(_message.Message):
     __slots__ = ("columns", "numbers", "is_disputed")
@@ -373,7 +387,7 @@ class Question(_message.Message):
     def __init__(self, first_row: _Optional[int] = ..., rows: _Optional[int] = ..., splits: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ..., waiting: _Optional[_Union[_wire_pb2.Array, _Mapping]] = ...) -> None: ...
 
 class Lookup(_message.Message):
-    __slots__ = ("protocol", "dataset", "model_id", "version_id", "ids", "explain", "share_proof")
+    __slots__ = ("protocol", "dataset", "model_id", "version_id", "ids", "explain", "share_proof", "shap")
     PROTOCOL_FIELD_NUMBER: _ClassVar[int]
     DATASET_FIELD_NUMBER: _ClassVar[int]
     MODEL_ID_FIELD_NUMBER: _ClassVar[int]
@@ -381,6 +395,7 @@ class Lookup(_message.Message):
     IDS_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     SHARE_PROOF_FIELD_NUMBER: _ClassVar[int]
+    SHAP_FIELD_NUMBER: _ClassVar[int]
     protocol: int
     dataset: str
     model_id: str
@@ -388,7 +403,8 @@ class Lookup(_message.Message):
     ids: _containers.RepeatedScalarFieldContainer[bytes]
     explain: bool
     share_proof: ShareProof
-    def __init__(self, protocol: _Optional[int] = ..., dataset: _Optional[str] = ..., model_id: _Optional[str] = ..., version_id: _Optional[str] = ..., ids: _Optional[_Iterable[bytes]] = ..., explain: bool = ..., share_proof: _Optional[_Union[ShareProof, _Mapping]] = ...) -> None: ...
+    shap: bool
+    def __init__(self, protocol: _Optional[int] = ..., dataset: _Optional[str] = ..., model_id: _Optional[str] = ..., version_id: _Optional[str] = ..., ids: _Optional[_Iterable[bytes]] = ..., explain: bool = ..., share_proof: _Optional[_Union[ShareProof, _Mapping]] = ..., shap: bool = ...) -> None: ...
 
 class LookedUp(_message.Message):
     __slots__ = ("known", "splits", "left", "published")

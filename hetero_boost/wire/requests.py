@@ -123,7 +123,12 @@ class TrainRequest:
 
 @dataclass(frozen=True)
 class PredictRequest:
-    """A request to score one table with the host's share `version_id`."""
+    """A request to score one table with the host's share `version_id`.
+
+    Attributes:
+        shap: The guest will ask for every row's side at every split.
+        wants_drift: It would like to know how many of the host's columns have drifted.
+    """
 
     task: ClassVar[Task] = Task.PREDICT
     job_id: str
@@ -134,6 +139,8 @@ class PredictRequest:
     protocol: ProtocolChoice
     check_only: bool = False
     share_proof: ShareProof | None = None
+    shap: bool = False
+    wants_drift: bool = False
 
     @property
     def datasets(self) -> list[str]:
@@ -244,6 +251,8 @@ def write_request(request: Request) -> Open:
         message.share_proof.CopyFrom(request.share_proof)
     if isinstance(request, PredictRequest):
         message.share_id = request.version_id
+        message.shap = request.shap
+        message.wants_drift = request.wants_drift
         return message
 
     message.share_id = request.base_version_id or ""
@@ -332,6 +341,8 @@ def describe_request(request: Request) -> dict[str, object]:
         facts["version_id"] = request.version_id
         facts["protocol"] = request.protocol.shown_name
         facts["hide_partitions"] = request.protocol.hide_partitions
+        if isinstance(request, PredictRequest) and request.shap:
+            facts["shap"] = True
         if request.check_only:
             facts["task"] = "check"
         elif isinstance(request, TrainRequest) and request.tuning is not None:
@@ -379,6 +390,8 @@ def _read_predict_request(channel: Channel, message: Open) -> PredictRequest:
         id_columns=tuple(message.id_columns),
         model_id=_checked_id(channel, message.model_id),
         version_id=_checked_id(channel, message.share_id),
+        shap=message.shap,
+        wants_drift=message.wants_drift,
         protocol=_read_protocol_choice(message),
         check_only=message.check_only,
         share_proof=message.share_proof if message.HasField("share_proof") else None,

@@ -45,6 +45,9 @@ SHUFFLED_IDS = Variable("shuffled_ids", "host", Array)
 FOLDS = Variable("folds", "guest", messages.Folds)
 FITS_ALLOWED = Variable("fits_allowed", "host", messages.Nothing)
 
+# In prediction, if the host has consented to tell. No tag.
+DRIFT = Variable("drift", "host", messages.Drift)
+
 # Walking the trees. The first is tagged (table), and the others (table, step).
 PREDICT_START_ROUND = Variable("predict_start_round", "guest", messages.Number)
 QUESTION = Variable("question", "guest", messages.Question)

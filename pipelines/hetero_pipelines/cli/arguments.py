@@ -15,15 +15,18 @@ from hetero_boost.audit.settings import Defences
 from hetero_boost.params import (
     ComputeSettings,
     ConnectionSettings,
+    DisplaySettings,
     EvaluateSettings,
     Params,
     PredictSettings,
+    ReasonSettings,
     TuneSettings,
 )
 from hetero_boost.settings import Settings
 from hetero_pipelines.cli.options import (
     AbortOptions,
     AuditOptions,
+    BackTestOptions,
     CertsOptions,
     CheckOptions,
     ExportOptions,
@@ -125,6 +128,7 @@ class EvaluateArguments:
     labels: LabelOptions
     version: ScoringOptions
     scoring: EvaluateSettings
+    options: BackTestOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -180,6 +184,8 @@ class ServeScoresArguments:
     options: ServeScoresOptions
     hosts: HostOptions
     reading: ReadSettings
+    reasons: ReasonSettings
+    display: DisplaySettings
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -89,9 +89,9 @@ _COMMANDS = [
         "evaluate",
         GUEST,
         arguments.EvaluateArguments,
-        summary="Back-test a version on labelled rows.",
-        details="It prints the metrics, the fraction of the rows that every host knew, and the "
-        "drift of the scores since training.",
+        summary="Back-test a version, or check new rows for drift.",
+        details="It prints the fraction of the rows that every host knew, the drift since training "
+        "and, if the table has labels, the metrics.",
         example="--data new.csv --host telco=host.csv --model model/",
         takes_job_file=True,
     ),

@@ -77,23 +77,48 @@ class GuestTables:
         Without `needs_weight`, the table may lack the column of weights.
         """
         label_column = columns.label
-        weight_column = columns.weight
         if self.model is not None:
             label_column = label_column or self.model.label_column
-            if weight_column is None:  # an empty name, in contrast, turns the weights off
-                weight_column = self.model.weight_column
         if label_column is None:
             raise InvalidArgument("--label is required")
 
         X = self.read_as_written(path, label_column)
         X.index = normalise(X.index, self.reading.normalise_ids)
         y = pop_column(X, label_column, f"for labels in {path}")
-        weight = None
-        if weight_column:
-            is_present = weight_column.casefold() in X.columns.str.casefold()
-            if is_present or needs_weight:
-                weight = pop_column(X, weight_column, f"for weights in {path}")
-        return LabelledRows(X, y, weight)
+        return LabelledRows(X, y, self._pop_weights(X, path, columns, is_needed=needs_weight))
+
+    def read_perhaps_labelled(
+        self, path: Path, columns: LabelOptions
+    ) -> tuple[pd.DataFrame, "pd.Series[Any] | None", "pd.Series[Any] | None"]:
+        """Read a table for a model, as `read_labelled` does, unless its labels are not in yet.
+
+        They are not if `--label` is empty, or if it is not given and the model's column is absent
+        or empty. A column of weights that only the model names may be absent too.
+        """
+        assert self.model is not None
+        label_column = self.model.label_column if columns.label is None else columns.label
+        X = self.read_as_written(path, label_column or None)
+        X.index = normalise(X.index, self.reading.normalise_ids)
+        names = {loose_name(name) for name in X.columns}
+        y = None
+        if columns.label or (label_column and loose_name(label_column) in names):
+            y = pop_column(X, str(label_column), f"for labels in {path}")
+        if y is None or (not columns.label and y.isna().all()):
+            if columns.weight:
+                raise InvalidArgument("--weight needs labels")
+            return X, None, None
+        return X, y, self._pop_weights(X, path, columns, is_needed=bool(columns.weight))
+
+    def _pop_weights(
+        self, X: pd.DataFrame, path: Path, columns: LabelOptions, *, is_needed: bool
+    ) -> "pd.Series[Any] | None":
+        """Take the weights out of a table. Unless they are needed, it may lack them."""
+        name = columns.weight
+        if name is None and self.model is not None:  # an empty name turns the weights off
+            name = self.model.weight_column
+        if name and (is_needed or name.casefold() in X.columns.str.casefold()):
+            return pop_column(X, name, f"for weights in {path}")
+        return None
 
     def read_as_written(self, path: Path, label_column: str | None = None) -> pd.DataFrame:
         """Read a table, and index it by its ids as the file spells them."""

@@ -56,6 +56,7 @@ _HEADING_OF_GROUP: dict[type[Settings], Heading] = {
     options.HostOptions: Heading.HOSTS,
     options.TrainOptions: Heading.VERSIONS,
     options.PredictOptions: Heading.DATA,
+    options.BackTestOptions: Heading.SCORES,
     options.ScoringOptions: Heading.SCORES,
     UpdateSettings: Heading.DATA,
     EvaluateSettings: Heading.SCORES,
@@ -77,6 +78,7 @@ _SETTINGS_UNDER = {
     "early_stopping_rounds early_stopping_watch tol",
     Heading.PRIVACY: "guest_rounds protocol hide_partitions share_metrics key_bits insecure_key",
     Heading.COLUMNS: "categorical ignore monotone",
+    Heading.SCORES: "points reason_text shap reasons reasons_towards",
     Heading.COMPUTING: "workers",
     Heading.OWN_CODE: "gradients callback on_new_version on_update",
 }

@@ -75,9 +75,10 @@ def _take_tables(path: Path, content: dict[str, Any]) -> dict[str, dict[str, Any
     """Take the commands' tables out of a file's content, check their keys, and return them."""
     tables = {}
     for command in _commands():
-        table = content.pop(command.replace("-", "_"), None)
-        if table is None:
-            continue
+        key = command.replace("-", "_")
+        if key not in content or (key == "report" and isinstance(content[key], str)):
+            continue  # that text is the page for `evaluate` to write
+        table = content.pop(key)
         if not isinstance(table, dict):
             raise InvalidArgument(f"{path}: {command}: should be a table, headed [{command}]")
         tables[command] = with_underscores(table)

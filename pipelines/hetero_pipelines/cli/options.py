@@ -235,6 +235,21 @@ class PredictOptions(Settings):
     out: Path = Field(description="Where to write the scores: .csv, .tsv or .parquet.")
 
 
+class BackTestOptions(Settings):
+    """What `evaluate` gives beyond the figures of the whole table."""
+
+    by: str | None = Field(
+        None, description="Give figures for each value of this column, or each month of its dates."
+    )
+    compare_version: int | None = Field(
+        None, ge=1, description="Also measure this version, on the same rows."
+    )
+    report: Path | None = Field(None, description="Write the back-test as an HTML page.")
+    max_psi: float | None = Field(
+        None, ge=0, description="Exit with 3 if the PSI of the scores is larger."
+    )
+
+
 class CheckOptions(Settings):
     """What `check` asks the hosts."""
 

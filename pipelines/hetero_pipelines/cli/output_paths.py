@@ -17,7 +17,11 @@ _MODEL_FOLDERS = ("versions", "hosts")
 
 
 def check_target(
-    out: Path, inputs: Sequence[Path], model: Path | None, suffixes: Sequence[str] = ()
+    out: Path,
+    inputs: Sequence[Path],
+    model: Path | None,
+    suffixes: Sequence[str] = (),
+    flag: str = "--out",
 ) -> None:
     """Raise `InvalidArgument` unless a command may write its result to `out`.
 
@@ -26,20 +30,21 @@ def check_target(
             as well.
         model: The model's directory, if the command has one.
         suffixes: The endings that the name may have. By default any.
+        flag: The one that has named the file.
     """
     if suffixes and out.suffix.lower() not in suffixes:
-        raise InvalidArgument(f"--out: its name should end in {suffixes[0]}")
+        raise InvalidArgument(f"{flag}: its name should end in {suffixes[0]}")
     target = out.resolve()
     is_input = target in [path.resolve() for path in _with_hosts_tables(inputs)]
     is_special = out.exists() and not out.is_file()
     is_model_file = model is not None and _is_part_of_model(target, model)
     if is_input or is_special or is_model_file:
         raise InvalidArgument(
-            f"--out: {out} is one of the input tables or model files, or not a regular file"
+            f"{flag}: {out} is one of the input tables or model files, or not a regular file"
         )
     nearest_folder = next(parent for parent in target.parents if parent.exists())
     if not (nearest_folder.is_dir() and os.access(nearest_folder, os.W_OK)):
-        raise InvalidArgument(f"--out: cannot write in {nearest_folder}")
+        raise InvalidArgument(f"{flag}: cannot write in {nearest_folder}")
 
 
 def _with_hosts_tables(inputs: Sequence[Path]) -> list[Path]:

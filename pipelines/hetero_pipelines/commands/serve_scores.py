@@ -51,6 +51,8 @@ def run(arguments: ServeScoresArguments) -> dict[str, Any]:
         unmatched=options.unmatched,
         fallback=options.fallback,
         has_token=token is not None,
+        reasons=arguments.reasons,
+        display=arguments.display,
     )
     route_warnings(lambda message: log("warning", message=name_flags(message)))
 

@@ -26,6 +26,7 @@ from hetero_boost.wire.requests import Task
 from hetero_pipelines.cli.arguments import TrainArguments
 from hetero_pipelines.cli.console import say, warn
 from hetero_pipelines.cli.guest_tables import GuestTables, verbatim_columns
+from hetero_pipelines.cli.lineage import describe_files, typed_command
 from hetero_pipelines.cli.long_job import LongJobNotice
 from hetero_pipelines.cli.options import TrainOptions
 from hetero_pipelines.cli.progress import ProgressBar
@@ -119,6 +120,7 @@ def _train(
         offset=params.offset,
         compared_with=parent if options.promote_if_better else None,
     )
+    files = describe_files({"data": arguments.job.data, "validation": options.validation})
     X, y, weight = tables.read_labelled(arguments.job.data, arguments.labels, needs_weight=True)
     X.attrs[READING_ATTRIBUTE] = tables.to_remember(X)
     if earlier_model is not None:
@@ -161,6 +163,7 @@ def _train(
             own_model=not options.no_own_model,
             promote_if_better=options.promote_if_better,
         )
+    model = model.with_lineage(command=typed_command(), files=files)
     if RESULT_DIGEST in X.attrs:
         return _with_provenance(model, query_result=X.attrs[RESULT_DIGEST])
     return model
@@ -274,6 +277,8 @@ def _describe(model: Model, folder: Path) -> None:
             say(f"  host {name} added noise of {host['noise']:g} slot units to its sums")
     if summary.get("gain"):
         say(f"  {describe_gain(summary['gain'])}")
+    elif assessment and assessment.get("ids_in_both") and model.hosts:
+        say("  the hosts' gain is not measured, since training has some of those rows' ids too")
     why = "" if summary["stop_reason"] == "rounds" else f" (stopped: {summary['stop_reason']})"
     say(
         f"Wrote version {model.version} to {folder}: up to round {model.rounds}{why}, "

@@ -7,6 +7,7 @@ from hetero_boost.guest.guest import Guest
 from hetero_pipelines.cli.arguments import UpdateArguments
 from hetero_pipelines.cli.console import say
 from hetero_pipelines.cli.guest_tables import GuestTables, LabelledRows
+from hetero_pipelines.cli.lineage import describe_files, typed_command
 from hetero_pipelines.cli.recorded_job import RecordedJob
 from hetero_pipelines.settings_file import resolve
 from hetero_pipelines.storage.models import ModelStore
@@ -16,9 +17,15 @@ from hetero_pipelines.updates.updater import Updater
 class _RecordedUpdater(Updater):
     """An `Updater` that makes each update a job of its own in the history, and prints its id."""
 
-    def __init__(self, job: RecordedJob, *arguments: Any, **keywords: Any) -> None:
+    def __init__(
+        self, job: RecordedJob, files: list[dict[str, Any]], *arguments: Any, **keywords: Any
+    ) -> None:
         super().__init__(*arguments, **keywords)
         self._job = job
+        self._files = files
+
+    def _lineage(self) -> dict[str, Any]:
+        return {"command": typed_command(), "files": self._files}
 
     def _guest_for_update(self) -> Guest:
         guest = self._job.next_guest()
@@ -33,6 +40,7 @@ def run(arguments: UpdateArguments) -> dict[str, Any]:
     with RecordedJob("update", options.model) as job:
         model = store.load()
         tables = GuestTables(arguments.reading, model)
+        files = describe_files({"added rows": options.data, "validation": options.validation})
         new_rows = None
         if options.data:
             new_rows = tables.read_labelled(options.data, arguments.labels, needs_weight=True)
@@ -52,6 +60,7 @@ def run(arguments: UpdateArguments) -> dict[str, Any]:
         ) as guest:
             updater = _RecordedUpdater(
                 job,
+                files,
                 guest,
                 options.model,
                 arguments.params,

@@ -95,7 +95,9 @@ class LookupCache:
             raise no_share()
         snapshot = source.snapshot(stored.id_columns)
         orders = self._shares.date_orders(subject.model_id)
-        return LookupResponder(snapshot, stored, self._table_for(snapshot, stored.share, orders))
+        table = self._table_for(snapshot, stored.share, orders)
+        profile = self._shares.profile(stored)
+        return LookupResponder(snapshot, stored, table, profile, subject.dataset)
 
     def _table_for(self, snapshot: Snapshot, share: Share, orders: DateOrders) -> Table:
         """Read a snapshot as a share's columns. Versions that read it alike get the same table."""

@@ -61,6 +61,8 @@ class GuestLookups:
             question = read_question(data)
             self._policy.require(Task.LOOKUP)
             self._policy.require_sides()
+            if question.shap:
+                self._policy.require_shap()
             self._policy.require_dataset(question.dataset)
             dataset = question.dataset
             asked = len(question.ids)

@@ -178,6 +178,7 @@ class ServiceCall:
             "offered_ids": status.offered_ids,
             "rows": status.rows,
             "withheld_rows": status.withheld_rows,
+            "drifted_columns": status.drifted_columns,
             "metrics": status.metrics,
             "seconds": status.timer.seconds(),
             "bytes": {"sent": self._channel.sent, "received": self._channel.received},

@@ -136,8 +136,10 @@ def _fraction_of_positives(bands: Mapping[str, Any]) -> float:
 
 def _residuals(histogram: Mapping[str, Any]) -> Chart:
     """Draw the histogram of a regression's errors."""
-    axes = _new_axes("actual minus predicted", "rows")
-    axes.stairs(histogram["counts"], histogram["edges"], fill=True, color=_BLUE)
+    axes = _new_axes("actual minus predicted", "weight" if "weights" in histogram else "rows")
+    axes.stairs(
+        histogram.get("weights", histogram["counts"]), histogram["edges"], fill=True, color=_BLUE
+    )
     axes.axvline(0, color=_GREY, linestyle=":")
     return _finish(axes, "Residuals", "Errors should be small, and centred on zero.")
 

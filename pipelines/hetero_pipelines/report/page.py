@@ -8,6 +8,7 @@ from typing import Any
 from hetero_boost.model import Model
 from hetero_boost.model.split_counts import importance_by_splits
 from hetero_pipelines.report import charts
+from hetero_pipelines.report.quality import describe_class_weights, lay_out
 from hetero_pipelines.report.templating import load_template
 
 _MAX_COLUMNS = 25  # in the table of feature importance
@@ -25,7 +26,9 @@ def render(model: Model) -> str:
         gain=summary.get("gain"),
         hosts=_hosts_of_job(model),
         learning=charts.learning_charts(summary),
-        quality=charts.quality_charts(assessment or {}, binary=len(model.classes) == 2),
+        quality=lay_out(model, assessment) if assessment else None,
+        class_weights=describe_class_weights(model),
+        joint_trees=_trees_with_hosts(model),
         parties=_importance_by_party(model, columns),
         columns=columns[:_MAX_COLUMNS],
         more_columns=max(0, len(columns) - _MAX_COLUMNS),
@@ -68,3 +71,11 @@ def _hosts_of_job(model: Model) -> dict[str, dict[str, Any]]:
         for party, host in enumerate(model.hosts, 1)
         if host.version_id == model.version_id
     }
+
+
+def _trees_with_hosts(model: Model) -> int:
+    """Return how many trees the job has grown with its hosts, whether or not it kept them."""
+    summary = model.summary
+    last_round = summary["start_round"] + len(summary["loss"])
+    first_round = max(summary["start_round"], model.params.guest_rounds)
+    return int(max(0, last_round - first_round)) * model.booster_dim

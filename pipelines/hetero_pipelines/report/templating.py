@@ -24,7 +24,7 @@ def load_template(name: str, **own_filters: Callable[[Any], str]) -> jinja2.Temp
     )
     environment.filters |= {
         "count": "{:,}".format,
-        "percent": "{:.1%}".format,
+        "percent": lambda fraction: "none" if fraction is None else f"{fraction:.1%}",
         "figure": _format_figure,
         "size": _format_bytes,
         **own_filters,

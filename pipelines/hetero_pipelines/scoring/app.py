@@ -5,7 +5,7 @@ This runs at the guest. A request stays with the app that took it, so a promotio
 
 import json
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,11 @@ from starlette.exceptions import HTTPException
 
 from hetero_boost.data.ids import encode_part
 from hetero_boost.data.people import match_parts
+from hetero_boost.errors import InvalidArgument
 from hetero_boost.guest.online import Cell, JsonRow, OnlineScorer
+from hetero_boost.model import Model
+from hetero_boost.model.reasons import Explaining, explaining_for
+from hetero_boost.params import ReasonSettings
 from hetero_boost.share import Column
 from hetero_pipelines.scoring.batching import RequestBatcher
 from hetero_pipelines.scoring.long_numbers import LongNumberRoute
@@ -41,20 +45,32 @@ def json_reply(
     return Response(json.dumps(content), status, headers, "application/json")
 
 
-def make_app(scorer: OnlineScorer, *, has_token: bool) -> FastAPI:
+def make_app(
+    scorer: OnlineScorer, reasons: ReasonSettings | None = None, *, has_token: bool
+) -> FastAPI:
     """Return the app that serves `/v1/score`, `/health` and the OpenAPI document for a version.
 
+    `reasons` apply to a request that asks for an explanation, unless it gives its own.
     `has_token` only puts the token in that document. `TokenAuth` checks it, in front of the app.
     """
     model = scorer.model
     app = FastAPI(title="hetero-boost scores", version=str(model.version), redoc_url=None)
     app.router.route_class = LongNumberRoute
-    plain = RequestBatcher(partial(_score_rows, scorer, explain=False))
-    explained = RequestBatcher(partial(_score_rows, scorer, explain=True))
+    defaults = reasons or ReasonSettings()
+    if defaults.model_fields_set and "explain" in scorer.refusals:
+        raise InvalidArgument(scorer.refusals["explain"])
+    explaining_for(model, defaults)  # refuses a label that this version lacks
+
+    @cache
+    def batcher_for(explaining: Explaining | None) -> RequestBatcher:
+        return RequestBatcher(partial(_score_rows, scorer, explaining=explaining))
 
     # FastAPI would publish a route's docstring, so the two routes have a summary in its place.
     async def score(body: Any) -> Response:
-        batcher = explained if body.explain else plain
+        try:
+            batcher = batcher_for(_explaining(model, defaults, body))
+        except InvalidArgument as error:
+            return json_reply({"message": str(error), "field": "reasons_towards"}, 422)
         rows = [list(vars(row).values()) for row in body.rows]
         try:
             scored = await batcher.submit(rows)
@@ -90,7 +106,18 @@ def make_app(scorer: OnlineScorer, *, has_token: bool) -> FastAPI:
     return app
 
 
-def _score_rows(scorer: OnlineScorer, rows: list[list[Any]], *, explain: bool) -> list[JsonRow]:
+def _explaining(model: Model, defaults: ReasonSettings, body: Any) -> Explaining | None:
+    """Return how a request's scores are explained, if it asks for that in any way."""
+    given = {name: getattr(body, name, None) for name in ReasonSettings.model_fields}
+    given = {name: value for name, value in given.items() if value is not None}
+    if not (body.explain or given.get("shap") or given.keys() - {"shap"}):
+        return None
+    return explaining_for(model, ReasonSettings(**defaults.model_dump() | given))
+
+
+def _score_rows(
+    scorer: OnlineScorer, rows: list[list[Any]], explaining: Explaining | None = None
+) -> list[JsonRow]:
     """Score rows that each hold their id's parts, cells and any offset. Echo the ids as sent."""
     model = scorer.model
     names = id_names(model)
@@ -100,7 +127,7 @@ def _score_rows(scorer: OnlineScorer, rows: list[list[Any]], *, explain: bool) -
     people = [[parts[place] for place in matched_parts] for parts in ids]
     encoded_ids = _encode_ids(people, model.reading.get("normalise_ids", ()))
     offsets = None if model.params.offset is None else np.array([row[-1] for row in rows])
-    scored = scorer.score(encoded_ids, cells, explain=explain, offsets=offsets)
+    scored = scorer.score(encoded_ids, cells, explaining=explaining, offsets=offsets)
     return [
         dict(zip(names, parts, strict=True)) | scores
         for parts, scores in zip(ids, scored, strict=True)
@@ -142,7 +169,8 @@ async def _reply_to_invalid_body(
     if problem["type"] == "json_invalid" or not field:
         field = "body"
         text = 'should be {"rows": [...]}, sent as application/json'
-    message = refusals.get(field, f"{field}: {text[0].lower()}{text[1:]}")
+    refused = "explain" if field in ("reasons", "reasons_towards") else field
+    message = refusals.get(refused, f"{field}: {text[0].lower()}{text[1:]}")
     return json_reply({"message": message, "field": field}, 422)
 
 

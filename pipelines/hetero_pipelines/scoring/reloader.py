@@ -11,7 +11,7 @@ import signal
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from starlette.types import ASGIApp
@@ -19,7 +19,8 @@ from starlette.types import ASGIApp
 from hetero_boost.data.date_orders import with_given_order
 from hetero_boost.guest.online import OnlineScorer, OnlineScorerWithOwn
 from hetero_boost.model import Model
-from hetero_boost.params import Unmatched
+from hetero_boost.model.display import with_display
+from hetero_boost.params import DisplaySettings, ReasonSettings, Unmatched
 from hetero_boost.wire.outcomes import describe
 from hetero_pipelines.logs import log
 from hetero_pipelines.scoring.app import make_app
@@ -41,6 +42,8 @@ class ServingSettings:
     unmatched: Unmatched  # what a row gets that some host does not know
     fallback: bool  # go on scoring while a host is down
     has_token: bool  # callers must send a token, which the OpenAPI document then says
+    reasons: ReasonSettings = field(default_factory=ReasonSettings)
+    display: DisplaySettings = field(default_factory=DisplaySettings)
 
 
 class ModelReloader:
@@ -111,9 +114,10 @@ class ModelReloader:
         stored = self._store.load(version)
         reading = with_given_order(stored.reading, self._reading.get("date_order"))
         model = stored.model_copy(update={"reading": reading | self._reading})
-        scorer = self._scorer(model)
-        app = make_app(scorer, has_token=self._settings.has_token)
+        scorer = self._scorer(with_display(model, self._settings.display))
+        app = make_app(scorer, self._settings.reasons, has_token=self._settings.has_token)
         self._wait_for_hosts(scorer)
+        scorer.watch_for_drift()
         return app
 
     def _scorer(self, model: Model) -> OnlineScorer:

@@ -17,6 +17,9 @@ from pydantic import (
     Field,
     PlainValidator,
     StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
     WithJsonSchema,
     create_model,
 )
@@ -26,6 +29,7 @@ from hetero_boost.data.date_orders import DateOrder, DateOrders
 from hetero_boost.data.dates import day_of_cell
 from hetero_boost.data.offsets import largest_offset
 from hetero_boost.model import Model
+from hetero_boost.params import MAX_REASONS, ReasonSettings
 from hetero_boost.wire.lookup import MAX_IDS
 from hetero_pipelines.scoring.long_numbers import LONGEST_NUMBER, LongNumber
 
@@ -39,6 +43,9 @@ _TOO_LONG = f"is too long for a number, which has at most {LONGEST_NUMBER:,} cha
 _WHITESPACE = "\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"  # str.strip's
 _DECIMAL = r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _SPECIAL_IN_A_PATTERN = "\\^$.*+?()[]{}|"
+_COUNT_SCHEMA = {
+    "anyOf": [{"type": "integer", "minimum": 1, "maximum": MAX_REASONS}, {"type": "null"}]
+}
 
 
 class Problem(BaseModel):
@@ -49,7 +56,7 @@ class Problem(BaseModel):
 
 
 class Reason(BaseModel):
-    """A column that moved a row's score, and by how much."""
+    """What moved a row's score, and by how much. Of several columns, it names the strongest."""
 
     column: str
     text: str
@@ -108,7 +115,36 @@ def request_type(model: Model, *, can_explain: bool = True) -> type[BaseModel]:
         __config__=ConfigDict(extra="forbid"),
         rows=(list[row], Field(min_length=1, max_length=MAX_IDS)),
         explain=(explain, Field(False, description="Add each row's top reasons.")),
+        **(_reason_fields(model) if can_explain else {}),
     )
+
+
+def _reason_fields(model: Model) -> dict[str, Any]:
+    """Return a request's fields for how to explain. Each that is given asks for an explanation."""
+    labels = model.classes or ["up", "down"]
+    choices = [*dict.fromkeys([*labels, *map(str, labels)]), None]
+    types: dict[str, Any] = {
+        "shap": StrictBool | None,
+        "reasons": Annotated[Any, PlainValidator(_read_count), WithJsonSchema(_COUNT_SCHEMA)],
+        "reasons_towards": Annotated[
+            StrictStr | StrictBool | StrictInt | StrictFloat | None,
+            WithJsonSchema({"enum": choices}),
+        ],
+    }
+    settings = ReasonSettings.model_fields
+    return {
+        name: (annotation, Field(None, description=settings[name].description))
+        for name, annotation in types.items()
+    }
+
+
+def _read_count(value: Any) -> int | None:
+    """Return a number of reasons. JSON Schema counts 2.0 as an integer, and no boolean."""
+    if value is None:
+        return None
+    if type(value) not in (int, float) or value not in range(1, MAX_REASONS + 1):
+        raise ValueError(f"should be a whole number from 1 to {MAX_REASONS}")
+    return int(value)
 
 
 def reply_type(model: Model) -> type[BaseModel]:
@@ -120,6 +156,8 @@ def reply_type(model: Model) -> type[BaseModel]:
             types[f"probability{suffix}"] = float | None
     else:
         types["prediction"] = float | None
+    if model.params.points:
+        types["points"] = float | None
     types["matched"] = bool
     if model.is_sealed:
         types["withheld"] = bool
@@ -130,6 +168,8 @@ def reply_type(model: Model) -> type[BaseModel]:
         fallback=(bool, Field(False, description="A host was down, and had no part in this.")),
         own_model=(bool, Field(False, description="The guest's columns alone gave this score.")),
         reasons=(list[Reason] | None, None),
+        baseline=(float | None, Field(None, description="With `shap`, the mean raw score.")),
+        contributions=(dict[str, float] | None, Field(None, description="SHAP values, by column.")),
     )
     return create_model("Reply", version=int, rows=list[score])
 

@@ -6,11 +6,13 @@ GUEST/MODEL_ID/column-numbers           the model's register of column numbers, 
 GUEST/MODEL_ID/committed-rounds         the rounds of its sealed versions, even deleted ones
 GUEST/MODEL_ID/VERSION_ID.json          the share of a finished version
 GUEST/MODEL_ID/VERSION_ID.json.sha256   its checksum
+GUEST/MODEL_ID/VERSION_ID.profile       how its columns were spread in that version's training rows
 GUEST/MODEL_ID/VERSION_ID.checkpoint    the share of a version in training, as its attempt began
 GUEST/MODEL_ID/VERSION_ID.rounds        what each round since has added to that
 """
 
 import contextlib
+import logging
 import secrets
 import time
 from pathlib import Path
@@ -19,12 +21,14 @@ from typing import Literal
 from pydantic import Field
 
 from hetero_boost.data.date_orders import DateOrders
+from hetero_boost.drift.profile import Profile
 from hetero_boost.errors import DataError
 from hetero_boost.host.column_register import ColumnRegister
 from hetero_boost.host.committed_rounds import CommittedRounds
 from hetero_boost.records import Record
 from hetero_boost.share import CheckpointStep, HostShare
 from hetero_pipelines.storage.checkpoint_files import read_host_checkpoint
+from hetero_pipelines.storage.checksums import has_checksum
 from hetero_pipelines.storage.column_registers import read_register
 from hetero_pipelines.storage.files import (
     NEXT_STEP_FOR_PEERS,
@@ -38,6 +42,9 @@ from hetero_pipelines.storage.files import (
 )
 from hetero_pipelines.storage.journal import JOURNAL_SUFFIX, Journal
 
+logger = logging.getLogger(__name__)
+
+PROFILE_SUFFIX = ".profile"
 _KEY_BYTES = 32
 _START_OF_SEALED_SHARE = b'{"format":2,'
 DATE_ORDERS_FILE = "date-orders"  # JSON, but a name that ends in .json is a share's
@@ -134,6 +141,20 @@ class ShareStore:
         write_immutable(self._finished_path(share.model_id, share.version_id), share)
         self.discard_checkpoint(share.model_id, share.version_id)
 
+    def keep_profile(self, model_id: str, version_id: str, profile: Profile) -> None:
+        """Store the profile of a version that is about to be committed."""
+        write_record(self._profile_path(model_id, version_id), profile)
+
+    def profile(self, share: HostShare) -> Profile | None:
+        """Return a version's profile, if it has one. No score needs it, so damage only warns."""
+        try:
+            return read_profile(self._profile_path(share.model_id, share.version_id), share)
+        except FileNotFoundError:
+            return None
+        except (DataError, OSError) as error:
+            logger.warning("%s", error)
+            return None
+
     def has(self, model_id: str, version_id: str) -> bool:
         """Say whether there is a finished version with this id."""
         return self._finished_path(model_id, version_id).exists()
@@ -142,6 +163,7 @@ class ShareStore:
         """Delete a finished version, and say whether there was one."""
         existed = self.has(model_id, version_id)
         delete_immutable(self._finished_path(model_id, version_id))
+        self._profile_path(model_id, version_id).unlink(missing_ok=True)
         return existed
 
     def committed_rounds(self, model_id: str) -> CommittedRounds:
@@ -179,8 +201,21 @@ class ShareStore:
     def _finished_path(self, model_id: str, version_id: str) -> Path:
         return self._folder / model_id / f"{version_id}.json"
 
+    def _profile_path(self, model_id: str, version_id: str) -> Path:
+        return self._folder / model_id / f"{version_id}{PROFILE_SUFFIX}"
+
     def _checkpoint_path(self, model_id: str, version_id: str) -> Path:
         return self._folder / model_id / f"{version_id}.checkpoint"
+
+
+def read_profile(path: Path, share: HostShare) -> Profile:
+    """Read a share's profile. Raise `DamagedFile` if it was changed, or is another share's."""
+    profile = read_record(path, Profile)
+    if not has_checksum(path):
+        raise DamagedFile.at(path, "it has no checksum")
+    if not profile.describes(share.share.columns):
+        raise DamagedFile.at(path, "it is a profile of other columns")
+    return profile
 
 
 def has_sealed_shares(guest_folder: Path) -> bool:

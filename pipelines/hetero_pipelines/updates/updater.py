@@ -400,6 +400,10 @@ class Updater:
         """Return the guest for the job that starts now. The command line records each such job."""
         return self._guest
 
+    def _lineage(self) -> dict[str, Any]:
+        """Return what else a new version's lineage should say. The command line has more."""
+        return {}
+
     def _store_version(
         self,
         batch: str,
@@ -431,7 +435,7 @@ class Updater:
         own_settings = parent.params.model_dump(include=self._switched_off)
         params = trained.params.model_copy(update=own_settings)
         version = trained.model_copy(update={"params": params})
-        version = version.with_provenance(Provenance(update=record))
+        version = version.with_provenance(Provenance(update=record)).with_lineage(**self._lineage())
         stored = self._store.add(version, promote=record.accepted)
         return _result_of(record, parent, stored)
 

@@ -29,7 +29,9 @@ from hetero_pipelines.storage.shares import (
     COLUMN_NUMBERS_FILE,
     COMMITTED_ROUNDS_FILE,
     DATE_ORDERS_FILE,
+    PROFILE_SUFFIX,
     FingerprintKey,
+    read_profile,
 )
 from hetero_pipelines.verifying.column_registers import check_registers
 from hetero_pipelines.verifying.findings import Finding, Findings, Status
@@ -80,6 +82,10 @@ def check_shares(state: Path, findings: Findings) -> Mapping[Path, HostShare]:
         if share is None:
             continue
         shares[path] = share
+        profile = path.with_suffix(PROFILE_SUFFIX)
+        if path.suffix == ".json" and profile.exists():
+            way_out = ", or delete it, and do without this version's check for drift"
+            findings.read(profile, partial(read_profile, profile, share), way_out)
         journal = path.with_suffix(JOURNAL_SUFFIX)
         if path.suffix == ".checkpoint" and journal.exists():
             findings.add(journal, Status.OK)

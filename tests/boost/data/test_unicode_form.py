@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(may be a leak|differ only in)
 
 def online(model):
     scorer = OnlineScorer(model, {}, average=False, fallback=False)
-    rows = scorer.score([b"1", b"2", b"3"], [[city] for city in CITIES], explain=False)
+    rows = scorer.score([b"1", b"2", b"3"], [[city] for city in CITIES])
     return [row["prediction"] for row in rows]
 
 

@@ -9,6 +9,7 @@ from hetero_boost.data.table import read_columns
 from hetero_boost.guest.online import OnlineScorer
 from hetero_boost.host.lookup import LookupResponder
 from hetero_boost.host.snapshot import Snapshot
+from hetero_boost.model.reasons import Explaining
 from hetero_boost.params import HostRules
 from hetero_transfer.errors import PeerUnavailable
 
@@ -35,7 +36,9 @@ def test_online_scores_and_reasons_equal_batch_ones(objective):
             fallback=False,
         )
         found = pd.DataFrame(
-            online.score([*map(encode_part, X.index)], ours.to_numpy().tolist(), explain=True),
+            online.score(
+                [*map(encode_part, X.index)], ours.to_numpy().tolist(), explaining=Explaining()
+            ),
             X.index,
         )
         batch = federation.predict(model, ours, unmatched=unmatched, explain=True)
@@ -61,9 +64,9 @@ def test_a_host_that_is_down_fails_a_request_unless_averages_may_stand_in():
 
     strict = OnlineScorer(model, {"one": down}, average=True, fallback=False)
     with pytest.raises(PeerUnavailable, match="host one is down"):
-        strict.score(*request, explain=True)
+        strict.score(*request, explaining=Explaining())
     lenient = OnlineScorer(model, {"one": down}, average=False, fallback=True)
-    [row] = lenient.score(*request, explain=True)
+    [row] = lenient.score(*request, explaining=Explaining())
     batch = federation.predict(model, X[["a"]], unmatched="average", explain=True).iloc[0]
     assert (row["fallback"], row["matched"]) == (True, False)
     assert (row["probability"], row["reasons"][0]["text"]) == (batch.probability, batch.reason_1)

@@ -25,6 +25,7 @@ VARIABLES = {
     "matched": ("host", "Array", "which of its ids are common to all, and each one's repeats"),
     "folds": ("host", "Folds", "that tuning starts"),
     "fits_allowed": ("guest", "Nothing", "that the host's policy and caps allow all of the fits"),
+    "drift": ("guest", "Drift", "whether the host has a profile of this version"),
     "predict_start_round": ("host", "Number", "for how many rounds the guest has scores"),
     "question": ("host", "Question", "that the walk through the trees goes on"),
     "answer": ("guest", "Array", "which way each row that it asked about goes at each split"),
@@ -81,6 +82,8 @@ FIELDS = {
         "screening": "host: see Screening",
         "tuning": "host: see Tuning",
         "id_count": "host: how many ids the guest has; only in the task `match`",
+        "shap": "host: that the guest wants SHAP values",
+        "wants_drift": "host: that the guest is no released one",
     },
     "ShareProof": {
         "rounds": "host: how many rounds the model has, which it knows",
@@ -124,6 +127,8 @@ FIELDS = {
     "ColumnNumbers": {"numbers": "guest: its columns' numbers, and so which it no longer has"},
     "Consent": {
         "tuning": "guest: that the host can tune",
+        "shap": "guest: that the host allows SHAP values; only if it asked",
+        "tells_drift": "guest: that the host's policy has share_drift",
         "fingerprints": "guest: whether the host's tables have changed, by a keyed hash",
         "hide_partitions": "guest: the mode that it asked for",
         "noise": "guest: the standard deviation of the host's noise",
@@ -133,6 +138,7 @@ FIELDS = {
         "column_offer": "guest: see ColumnOffer",
         "max_repeated_rows": "guest: the policy's max_ids; only if it asked for repeats",
     },
+    "Drift": {"columns": "guest: how many of the host's columns have drifted in the matched rows"},
     "ShareVerdict": {
         "state": "guest: whether a prediction would find its share, which a refusal tells too",
         "reason": "guest: why not, without any path",
@@ -242,6 +248,7 @@ FIELDS = {
         "version_id": "host: which version of it",
         "ids": "host: the ids that are being scored, even those that it does not have",
         "explain": "host: that the guest wants reasons",
+        "shap": "host: that it wants them by SHAP values",
         "share_proof": "host: see ShareProof",
     },
     "LookedUp": {

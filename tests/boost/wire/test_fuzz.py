@@ -366,7 +366,7 @@ def run_sealed_session(federation, model, target=None, tamper=None):
         scorer = OnlineScorer(model, hosts, average=False, fallback=False)
         ids = [encode_part(name) for name in ["stranger", *X.index[:3]]]
         with closing(channel):
-            scorer.score(ids, [[0.5]] * len(ids), explain=False)
+            scorer.score(ids, [[0.5]] * len(ids))
 
     return run_on_faulty_wire([serve, ask], target, tamper)
 

@@ -219,11 +219,16 @@ def test_fields_that_need_somebodys_choice_stay_empty_without_it(job):
         "share_id",
         "share_proof",
         "training",
+        "wants_drift",
     }
     training = fields_set(request.training for request in requests)
     assert training == {"version_id", "rounds", "depth", "bins", "key_bits", "column_numbers"}
     assert fields_set(request.training.column_numbers for request in requests) == set()
-    assert fields_set(job.seen.named("consent")) == named | {"fingerprints", "id_parts"}
+    assert fields_set(job.seen.named("consent")) == named | {
+        "fingerprints",
+        "id_parts",
+        "tells_drift",
+    }
     assert fields_set(job.seen.named("published")) == {"numbers"}
     assert fields_set(job.seen.named("stop_flag")) == {"stop", "rounds"}
 

@@ -62,7 +62,7 @@ def online(scorer):
     body = {"rows": OURS.reset_index().to_dict("records")}
     request = request_type(scorer.model).model_validate(body)
     rows = [list(vars(row).values()) for row in request.rows]
-    return [row["prediction"] for row in _score_rows(scorer, rows, explain=False)]
+    return [row["prediction"] for row in _score_rows(scorer, rows)]
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_each_spelling_gets_the_same_score_online_as_in_a_batch(model, column):
     batch = Guest().predict(model, pd.DataFrame(rows).set_index("id")).probability.tolist()
     scorer = OnlineScorer(model, {}, average=False, fallback=False)
     ids = [encode_part(row["id"]) for row in rows]
-    online = scorer.score(ids, cells(model, rows), explain=False)
+    online = scorer.score(ids, cells(model, rows))
     assert [row["probability"] for row in online] == batch
     assert len(set(batch)) > 2
 

@@ -21,6 +21,7 @@ from hetero_boost.guest.lookup_sessions import LookupSession
 from hetero_boost.guest.online import OnlineScorer
 from hetero_boost.guest.share_proof import share_proofs
 from hetero_boost.host import lookup_session
+from hetero_boost.model.reasons import Explaining
 from hetero_boost.protocols.sealed import opening
 from hetero_boost.wire import variables
 from hetero_boost.wire.messages_pb2 import Open
@@ -119,7 +120,7 @@ def is_ready(scorer):
 
 def score(scorer, *rows):
     ids = [encode_part(ROWS[row]["id"]) for row in rows]
-    return scorer.score(ids, [[ROWS[row]["a"], ROWS[row]["d"]] for row in rows], explain=False)
+    return scorer.score(ids, [[ROWS[row]["a"], ROWS[row]["d"]] for row in rows])
 
 
 def probabilities(rows):
@@ -293,7 +294,7 @@ def test_what_needs_the_leaves_is_refused_by_name_before_any_call(deployed):
     with deployed.client() as client:
         scorer = OnlineScorer(deployed.first, {"telco": client}, average=False, fallback=False)
         with pytest.raises(InvalidArgument, match="explain: the sealed protocol cannot"):
-            scorer.score([b"id"], [[0.0, None]], explain=True)
+            scorer.score([b"id"], [[0.0, None]], explaining=Explaining())
         assert not client.channels
 
 

@@ -77,7 +77,9 @@ class SealedGuest:
         raise InvalidArgument(_NO_SCREENING)
 
     def check_prediction(self, settings: PredictSettings) -> None:
-        if settings.explain:
+        if settings.shap:
+            raise _refusal("shap", "SHAP values need every row's sides, which nobody is shown")
+        if settings.explains:
             raise _refusal("explain", "a reason needs the row's path, which nobody is shown")
         if settings.leaves:
             raise _refusal("leaves", "nobody is shown which leaf a row reaches")

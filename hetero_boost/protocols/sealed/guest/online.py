@@ -13,6 +13,7 @@ from hetero_boost.guest.lookup import LookupHost, question_for
 from hetero_boost.guest.lookup_sessions import LookupSession, SessionProtocol
 from hetero_boost.guest.share_proof import share_proofs
 from hetero_boost.model import Model
+from hetero_boost.model.reasons import Explaining
 from hetero_boost.model.scores import Prediction
 from hetero_boost.protocols import SEALED
 from hetero_boost.protocols.guest_half import ScoredBatch
@@ -49,12 +50,16 @@ class SealedRowScorer:
     def prepare_hosts(self) -> None:
         no_cells = np.empty((len(self._model.share.columns), 0), np.float32)
         no_offsets = None if self._model.params.offset is None else np.empty(0)
-        self.score([], no_cells, no_offsets, explain=False)
+        self.score([], no_cells, no_offsets, explaining=None)
 
     def score(
-        self, ids: Sequence[bytes], cells: Cells, offsets: Floats | None, *, explain: bool
+        self,
+        ids: Sequence[bytes],
+        cells: Cells,
+        offsets: Floats | None,
+        explaining: Explaining | None,
     ) -> list[ScoredBatch]:
-        assert not explain  # `check_prediction` has refused it
+        assert explaining is None  # `check_prediction` has refused it
         question = question_for(self._model, self._host, self._proof, ids)
         size = len(ids) * self._bytes_per_row
         walk = partial(self._walk, cells, self._model.starting_scores(len(ids), offsets))

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from hetero_boost.arrays import Floats
 from hetero_boost.model import Model
 from hetero_boost.model.score_cache import Cache, CachedScores
-from hetero_boost.protocols.guest_half import JoinedHosts, MatchedTable
+from hetero_boost.protocols.guest_half import JoinedHosts, MatchedTable, OnSides
 from hetero_boost.protocols.sealed import opening
 from hetero_boost.protocols.sealed.fixed_point import encode_scores
 from hetero_boost.protocols.sealed.guest.margins import raw_scores_of, unit_of
@@ -48,8 +48,14 @@ class SealedScorer:
             self._start = cached
             self._restart(model)
 
-    def advance(self, model: Model, rounds: int, leaves: NDArray[np.int16] | None = None) -> None:
-        assert leaves is None  # `check_prediction` has refused them
+    def advance(
+        self,
+        model: Model,
+        rounds: int,
+        leaves: NDArray[np.int16] | None = None,
+        on_sides: OnSides | None = None,
+    ) -> None:
+        assert leaves is None and on_sides is None  # `check_prediction` has refused them
         walk = SealedWalk(start_round=self.rounds, rounds=rounds, booster_dim=model.booster_dim)
         self._channel.send(variables.SEALED_WALK, walk, (self._table_number,))
         self.shared.walk(model.share, rounds)

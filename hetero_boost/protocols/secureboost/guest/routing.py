@@ -18,11 +18,12 @@ from numpy.typing import NDArray
 
 from hetero_boost.arrays import Floats, PackedBits, Rows
 from hetero_boost.params import MAX_HIDDEN_DEPTH
+from hetero_boost.protocols.guest_half import OnSides
 from hetero_boost.tree.columns import Router
 from hetero_boost.tree.flat import GUEST_PARTY, Tree
 from hetero_boost.tree.forest import Forest, in_batches
 from hetero_boost.tree.grower import RunInParallel
-from hetero_boost.tree.predictor import AnsweredRouter, add_batch_scores, batch_size
+from hetero_boost.tree.predictor import AnsweredRouter, add_batch_scores, all_sides, batch_size
 from hetero_boost.wire import variables
 from hetero_boost.wire.messages_pb2 import Number, Question
 from hetero_transfer.arrays import read_array, write_array
@@ -73,22 +74,29 @@ def add_scores(
     leaves: NDArray[np.int16] | None = None,
     *,
     hidden: bool,
+    on_sides: OnSides | None = None,
 ) -> None:
     """Add whole rounds of trees to `scores` [row, class] in place, a batch of rows at a time.
 
     `routers` are by party. If `leaves` [row, tree] is given, it gets the leaf that each row
-    reached. `hidden` says whether the hosts must not learn the rows' paths.
+    reached. `hidden` says whether the hosts must not learn the rows' paths. For `on_sides` they
+    are asked in the same way, about everything.
     """
     if not trees:
         return
     forest = Forest(trees)
     splits_at_once = forest.leaf_count  # no level has more nodes than there are leaves
-    if hidden:
+    asks_everything = hidden or on_sides is not None
+    if asks_everything:
         # A host sees the size of a batch, which must not tell it of the trees' shapes.
         splits_at_once = max(splits_at_once, len(trees) << MAX_HIDDEN_DEPTH)
     for rows in in_batches(len(scores), batch_size(len(trees), splits_at_once)):
-        asked = _ask_everything(forest, routers, run_in_parallel, rows) if hidden else routers
+        asked = routers
+        if asks_everything:
+            asked = _ask_everything(forest, routers, run_in_parallel, rows)
         add_batch_scores(forest, asked, run_in_parallel, rows, scores, leaves)
+        if on_sides is not None:
+            on_sides(rows, scores[rows], all_sides(forest, asked, rows))
 
 
 def _ask_everything(

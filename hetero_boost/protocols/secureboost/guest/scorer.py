@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from hetero_boost.arrays import Floats
 from hetero_boost.model import Model
 from hetero_boost.model.score_cache import Cache
-from hetero_boost.protocols.guest_half import JoinedHosts, MatchedTable
+from hetero_boost.protocols.guest_half import JoinedHosts, MatchedTable, OnSides
 from hetero_boost.protocols.secureboost.guest.routing import RemoteRouter, add_scores
 from hetero_boost.protocols.table_cache import TableCache
 from hetero_boost.tree.columns import Router
@@ -45,7 +45,13 @@ class PlainScorer:
     def remember(self, cache: Cache, model: Model) -> None:
         self.cached_table.remember(cache, model, self.rounds, self._scores)
 
-    def advance(self, model: Model, rounds: int, leaves: NDArray[np.int16] | None = None) -> None:
+    def advance(
+        self,
+        model: Model,
+        rounds: int,
+        leaves: NDArray[np.int16] | None = None,
+        on_sides: OnSides | None = None,
+    ) -> None:
         """Walk the trees with the hosts, until the scores include the model's first `rounds`.
 
         The leaf that each row reaches is written to `leaves`, [row, tree], if that is given.
@@ -64,6 +70,7 @@ class PlainScorer:
             self._scores,
             leaves,
             hidden=model.params.hide_partitions,
+            on_sides=on_sides,
         )
         self.rounds = rounds
         for router in host_routers.values():

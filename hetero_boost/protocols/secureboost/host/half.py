@@ -24,7 +24,13 @@ from hetero_boost.tree.columns import max_histograms
 from hetero_boost.tree.gradients import MAX_SLOT_BITS
 from hetero_boost.wire import variables
 from hetero_boost.wire.messages_pb2 import Consent, Shapes
-from hetero_boost.wire.requests import ScreenRequest, SumsRequest, TableRequest, TrainRequest
+from hetero_boost.wire.requests import (
+    PredictRequest,
+    ScreenRequest,
+    SumsRequest,
+    TableRequest,
+    TrainRequest,
+)
 from hetero_crypto.noise import reach
 from hetero_transfer.channel import Channel
 
@@ -82,7 +88,9 @@ class SecureBoostHost(ABC):
         return booster_dim * max_histograms(request.depth)
 
     def scorer(self, guest: JoinedGuest, request: TableRequest, table: ScoredTable) -> RouteServer:
-        return RouteServer(guest.channel, table, hidden=request.protocol.hide_partitions)
+        wants_shap = isinstance(request, PredictRequest) and request.shap
+        hidden = request.protocol.hide_partitions or wants_shap  # both ask about every row
+        return RouteServer(guest.channel, table, hidden=hidden)
 
     def lookup_server(self) -> NoReturn:
         raise Refusal("a look-up under this protocol takes no session")
