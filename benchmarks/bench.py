@@ -24,6 +24,7 @@ import reading
 import rematch
 import scale
 import scoring
+import shap_values
 import sealed_accuracy
 import sealed_speed
 import table
@@ -61,6 +62,7 @@ PARTS: dict[str, Callable[..., object]] = {
     "rematch": rematch.run,
     "plain": plain.run,
     "scoring": scoring.run,
+    "shap": shap_values.run,
     "online": online.run,
     "online-sealed": online.run_sealed,
     "hidden": privacy.hidden,

@@ -410,6 +410,17 @@ def test_the_first_releases_host_is_too_old_to_screen_tune_or_choose_columns(pyt
     assert {json.loads(record)["rows"] for record in records} == {None}
 
 
+def test_the_first_releases_host_gives_reasons_but_no_shap_or_drift(pythons, folder):
+    old = pair_of("new-guest-old-host", pythons, folder)
+    with old.serving() as service:
+        old.train(service, "multiclass")
+        predict = ["predict", *old._model(service), "--data", "first.csv", "--out", "why.csv"]
+        assert "is too old for `shap`" in old.guest.run(*predict, "--shap", code=4)["message"]
+        summary = old.guest.run(*predict, "--reasons", 1)
+    assert summary["drift"] == {"columns": {}, "hosts": {"telco": None}}
+    assert pd.read_csv(old.guest.folder / "why.csv").reason_1.notna().any()
+
+
 def test_a_model_of_the_release_keeps_its_column_numbers(pythons, folder):
     old = Pair(folder, pythons["old"], pythons["old"])
     with old.serving() as service:

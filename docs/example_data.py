@@ -64,6 +64,7 @@ def write_tables() -> None:
     lender = table[["income", "age", "y"]]
     lender.iloc[:TRAINING_ROWS].to_csv("guest.csv")
     lender.iloc[TRAINING_ROWS:].to_csv("new.csv")
+    lender.iloc[TRAINING_ROWS:].drop(columns="y").assign(age=None).to_csv("blank.csv")
     loans(lender.iloc[:TRAINING_ROWS]).to_csv("loans.csv")
     policies(lender, table["late_bills"]).to_csv("policies.csv")
     scored(lender).to_csv("scored.csv")

@@ -74,7 +74,7 @@ def example_data(folder):
 @pytest.mark.parametrize(
     "story",
     [
-        "README training prediction serving retraining updates",
+        "README training prediction reasons backtests drift serving retraining updates",
         "trial tables report privacy jobs protocols sealed many-rows offsets screening tuning",
     ],
 )

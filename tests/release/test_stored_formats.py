@@ -288,6 +288,26 @@ def test_a_version_of_format_3_scores_as_it_did_and_its_host_keeps_numbers_and_c
     assert f'"{table.columns[0]}"' not in share  # which is still telco.0, and still ignored
 
 
+def test_a_version_of_format_4_keeps_its_points_its_texts_and_both_profiles(tmp_path, monkeypatch):
+    fixture = ROOT / "tests/fixtures/format-4/scorecard"
+    monkeypatch.chdir(shutil.copytree(fixture, tmp_path / "copy"))
+    assert_holds(load("guest/model").summary, expected("summary"))
+    guest = ForkedParty("guest")
+    host = ForkedParty("host")
+    introduce(guest, host)
+    write_host_settings(host, "share_drift = true")
+    read_table("guest/guest.csv").assign(age=40).to_csv("guest/broken.csv")
+    with host.start("serve-host", "host.toml") as service:
+        job = ["predict", *host_flags(service), "--model", "model", "--explain", "--out"]
+        cli(*job, "now.csv", "--data", "guest.csv", cwd="guest")
+        drift = cli(*job, "other.csv", "--data", "broken.csv", cwd="guest")["drift"]
+        service.stop()
+    then = read_table("guest/scores.csv")
+    assert "points" in then and "Means" in set(then.reason_1)
+    pd.testing.assert_frame_equal(read_table("guest/now.csv"), then)
+    assert drift == {"columns": {"age": "constant"}, "hosts": {"telco": 0}}
+
+
 def test_the_stored_figures_of_a_fit_open():
     fixture = ROOT / "tests/fixtures/format-3/project"
     cache = TrialCache(fixture / "trials")
