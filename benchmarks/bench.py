@@ -24,9 +24,9 @@ import reading
 import rematch
 import scale
 import scoring
-import shap_values
 import sealed_accuracy
 import sealed_speed
+import shap_values
 import table
 import transfers
 from workloads import DATA, SCRATCH, available

@@ -29,7 +29,7 @@ def median_seconds(work: Callable[[], object]) -> float:
 
 def run() -> None:
     guest_table, host_table = (pd.read_csv(file, index_col="id") for file in files("credit"))
-    X = guest_table.join(host_table)
+    X = guest_table.join(host_table, rsuffix="_host")
     y = X.pop("y")
     record("shap", {f"depth {depth}": at_depth(X, y, depth) for depth in (3, 5, 8)})
 

@@ -18,6 +18,7 @@ from hetero_boost.drift.profile import ColumnProfile, Profile, count_bands
 MIN_PEOPLE = 30  # with fewer, nothing is said: neighbouring rows of a file are often alike
 LARGE_PSI = 0.25  # by convention
 _LOG_ODDS_OF_CHANCE = math.log(1e6)
+_NOTABLE_MISSING = 0.1  # a change in the fraction of blank cells
 _UNSEEN_ROWS = 3  # the "rule of three": so many more of a kind may have been missed by chance
 
 Problem = Literal["blank", "constant", "shifted"]
@@ -38,6 +39,12 @@ class ColumnDrift:
     missing: float
     missing_in_training: float
 
+    @property
+    def is_broken(self) -> bool:
+        """Whether the problem looks like a fault in the feed, and not like a change in people."""
+        lost_values = self.missing - self.missing_in_training >= _NOTABLE_MISSING
+        return self.problem in ("blank", "constant") or (self.problem == "shifted" and lost_values)
+
     def describe(self, rows: str) -> str:
         """Say what the problem is. `rows` is a phrase for those that were compared."""
         if self.problem == "blank":
@@ -46,25 +53,23 @@ class ColumnDrift:
             what = f"has only one value in {rows}, and had more in training"
         else:
             what = f"has shifted far in {rows}: its PSI against training is {self.psi:.2f}"
-            if abs(self.missing - self.missing_in_training) >= 0.1:
+            if abs(self.missing - self.missing_in_training) >= _NOTABLE_MISSING:
                 what += f", and {self.missing:.0%} are blank against {self.missing_in_training:.0%}"
         return f"column {self.column!r} {what}; check its source, since scores may be worse"
 
 
-def compare(profile: Profile, table: Table, rows: Rows, people: int) -> list[ColumnDrift]:
-    """Compare some rows of a table, which has the version's columns. They are of so many people."""
+def compare(profile: Profile, table: Table, rows: Rows) -> list[ColumnDrift]:
+    """Compare some rows of a table that has the version's columns. Each is another person's."""
     place_of_name = {column.name: place for place, column in enumerate(table.columns)}
     return [
-        _compare_column(
-            known, table.values[place_of_name[known.name]][rows], people, profile.people
-        )
+        _compare_column(known, table.values[place_of_name[known.name]][rows])
         for known in profile.columns
     ]
 
 
-def _compare_column(
-    known: ColumnProfile, values: Values, people: int, people_in_training: int
-) -> ColumnDrift:
+def _compare_column(known: ColumnProfile, values: Values) -> ColumnDrift:
+    people = len(values)
+    people_in_training = sum(known.rows)
     then = np.array(known.rows)
     now = count_bands(values, known.edges, known.categories)
     missing = float(now[0] / now.sum())

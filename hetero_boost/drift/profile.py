@@ -31,6 +31,8 @@ class ColumnProfile(Record):
         categories: The commonest, each of which has a band. A last band has all others.
         rows: How many were in each band.
         commonest: How many had the one value that occurred most often.
+
+    Each row is another person's, so that drift can be told from chance.
     """
 
     name: str
@@ -47,24 +49,24 @@ class ColumnProfile(Record):
 
 
 class Profile(Record):
-    """A party's columns in the rows that one version was trained on.
-
-    Attributes:
-        people: How many independent rows the counts are worth, to tell drift from chance.
-    """
+    """A party's columns in the rows that one version was trained on."""
 
     format: Literal[1] = 1
-    people: Count
     columns: list[ColumnProfile]
 
     def describes(self, columns: Sequence[Column]) -> bool:
         """Say whether this is a profile of a share's columns."""
         in_use = [column.name for column in columns if not column.retired]
-        return self.people > 0 and [column.name for column in self.columns] == in_use
+        return [column.name for column in self.columns] == in_use
+
+    def without_retired(self, columns: Sequence[Column]) -> "Profile":
+        """Return the profile without the columns that a warm start no longer reads."""
+        in_use = {column.name for column in columns if not column.retired}
+        return Profile(columns=[column for column in self.columns if column.name in in_use])
 
 
-def make_profile(table: Table, rows: Rows, people: int) -> Profile:
-    """Describe these rows of a table, which belong to so many people."""
+def make_profile(table: Table, rows: Rows) -> Profile:
+    """Describe these rows of a table, each of which is another person's."""
     if len(rows) > _MAX_ROWS:
         rows = np.random.default_rng(0).choice(rows, _MAX_ROWS, replace=False)
     columns = [
@@ -72,7 +74,7 @@ def make_profile(table: Table, rows: Rows, people: int) -> Profile:
         for place, column in enumerate(table.columns)
         if not column.retired
     ]
-    return Profile(people=min(people, len(rows)), columns=columns)
+    return Profile(columns=columns)
 
 
 def _profile_column(name: str, values: Values) -> ColumnProfile:

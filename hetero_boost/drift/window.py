@@ -57,7 +57,7 @@ class DriftWindow(Generic[Row]):
     def _check(self, profile: Profile) -> None:
         """Log each column whose problem is new, or has ended."""
         table, rows = self._read(list(self._rows.values()))
-        for drift in compare(profile, table, rows, people=len(rows)):
+        for drift in compare(profile, table, rows):
             if drift.problem == self._problems.get(drift.column):
                 continue
             if drift.problem is None:

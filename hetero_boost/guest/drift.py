@@ -4,7 +4,10 @@ import logging
 import warnings
 from collections.abc import Mapping
 
+import numpy as np
+
 from hetero_boost.arrays import Rows
+from hetero_boost.data.ids import Ids
 from hetero_boost.data.table import Table
 from hetero_boost.drift.compare import ColumnDrift, compare
 from hetero_boost.model import Model
@@ -29,10 +32,19 @@ def receive_drift(hosts: JoinedHosts) -> HostDrift:
     return hosts.with_each(receive)
 
 
+def one_row_each(people: Ids, rows: Rows) -> Rows:
+    """Return one of these rows for each person, so that nobody counts for more than another."""
+    person_of_row = np.empty(len(people.rows_in_id_order), np.intp)
+    person_of_row[people.rows_in_id_order] = people.key_of_row
+    shuffled = np.random.default_rng(0).permutation(rows)  # a person's first row may be special
+    _, firsts = np.unique(person_of_row[shuffled], return_index=True)
+    return shuffled[firsts]
+
+
 def check_drift(
-    model: Model, table: Table, rows: Rows, people: int, of_hosts: HostDrift
+    model: Model, table: Table, rows: Rows, of_hosts: HostDrift
 ) -> list[ColumnDrift] | None:
-    """Warn of drift in the matched `rows`. Return our columns' figures, if there are any."""
+    """Warn of drift in a row of each matched person. Return our columns' figures, if any."""
     for host, count in of_hosts.items():
         if count:
             warnings.warn(
@@ -49,9 +61,9 @@ def check_drift(
         return None
     if len(rows) == 0:
         return None
-    columns = compare(model.profile, table, rows, people)
+    columns = compare(model.profile, table, rows)
     for drift in columns:
         if drift.problem is not None:
-            text = drift.describe(f"the {len(rows):,} matched rows")
+            text = drift.describe(f"the {len(rows):,} matched people's rows")
             warnings.warn(f"drift: {text}", stacklevel=2)
     return columns

@@ -76,6 +76,7 @@ def new_version(
         training=None,
         provenance=Provenance(),
         own=own,
+        profile=kept.profile.without_retired(share.columns) if kept and kept.profile else None,
     )
 
 

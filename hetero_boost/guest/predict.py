@@ -16,9 +16,9 @@ from hetero_boost.data.lazy_frame import Frame
 from hetero_boost.data.offsets import read_offsets
 from hetero_boost.data.people import columns_to_match, id_names, ids_to_match
 from hetero_boost.data.table import Table, read_columns
-from hetero_boost.drift.compare import ColumnDrift
+from hetero_boost.drift.compare import MIN_PEOPLE, ColumnDrift
 from hetero_boost.errors import InvalidArgument
-from hetero_boost.guest.drift import HostDrift, check_drift, receive_drift
+from hetero_boost.guest.drift import HostDrift, check_drift, one_row_each, receive_drift
 from hetero_boost.guest.hosts import require_hosts
 from hetero_boost.guest.joining import join_hosts
 from hetero_boost.guest.matching import match_ids
@@ -65,7 +65,7 @@ class PredictionResult:
 
     prediction: Prediction
     summary: dict[str, Any]
-    people: int  # behind the matched rows
+    people: Ids  # as they were matched
     host_drift: HostDrift
     own_drift: list[ColumnDrift] | None = None
 
@@ -80,9 +80,11 @@ def read_job(model: Model, X: Frame, settings: PredictSettings, cache: Cache) ->
 
 def with_drift(job: PredictionJob, result: PredictionResult) -> PredictionResult:
     """Check a finished job's rows for drift, and add what is found to its summary."""
-    rows = result.prediction.rows
-    own = check_drift(job.model, job.table, rows, result.people, result.host_drift)
-    problems = None if own is None else {one.column: one.problem for one in own if one.problem}
+    rows = one_row_each(result.people, result.prediction.rows)
+    own = check_drift(job.model, job.table, rows, result.host_drift)
+    problems = None
+    if own is not None and len(rows) >= MIN_PEOPLE:
+        problems = {one.column: one.problem for one in own if one.problem}
     drift = {"columns": problems, "hosts": dict(result.host_drift)}
     return replace(result, summary=result.summary | {"drift": drift}, own_drift=own)
 
@@ -149,7 +151,7 @@ def predict(session: Session, job: PredictionJob) -> PredictionResult:
         summary |= {"input_people": len(people.keys), "people": matches.people}
     if model.is_sealed:
         summary["withheld_rows"] = count_withheld(walked.scores)
-    return PredictionResult(prediction, summary, matches.people, host_drift)
+    return PredictionResult(prediction, summary, people, host_drift)
 
 
 class _ShapValues:

@@ -95,9 +95,12 @@ def _with_earlier_choices(
     Entries for the guest's columns replace the parent's for those, and entries for hosts' columns
     likewise. An empty setting replaces both kinds. A job that `keeps_trees` keeps the entries for
     hosts' columns. It cannot bring an ignored column back either, so it only adds to `ignore`.
+    Reason texts only add to the parent's, unless the setting is empty.
     """
     own = {loose_name(str(name)) for name in own_names}
     changes: dict[str, Any] = {}
+    if given.reason_text:
+        changes["reason_text"] = parent.params.reason_text | given.reason_text
     for setting in given.model_fields_set & {"ignore", "monotone"}:
         entries = getattr(given, setting)
         earlier = getattr(parent.params, setting)

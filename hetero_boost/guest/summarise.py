@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from hetero_boost.arrays import Floats, Rows
+from hetero_boost.data.holdout import customers
 from hetero_boost.data.labelled import LabelledTable
 from hetero_boost.data.labels import Labels
 from hetero_boost.doubts.nothing_learned import AddedRounds, ClearFigures, warn_if_nothing_learned
@@ -192,6 +193,7 @@ def _assessment(plan: Plan, result: FitResult) -> dict[str, Any] | None:
     return (
         assess(assessed.targets, assessed.scores)
         | withheld
+        | _customers_in_both(plan)
         | {
             "table": "validation" if plan.has_validation else "train",
             "input_rows": plan.tables[-1].table.rows,
@@ -199,6 +201,15 @@ def _assessment(plan: Plan, result: FitResult) -> dict[str, Any] | None:
             "ids_in_both": plan.ids_in_both,
         }
     )
+
+
+def _customers_in_both(plan: Plan) -> dict[str, int]:
+    """Count a validation table's customers who are in training too, as for another month."""
+    is_given = plan.has_validation and not plan.params.holdout and plan.out_of_time is None
+    if not is_given or plan.tables[MAIN].ids.part_count < 2:
+        return {}
+    training, validation = (customers(table.ids, plan.customer_part)[1] for table in plan.tables)
+    return {"customers_in_both": len(set(training).intersection(validation))}
 
 
 def _losses(rounds: Sequence[RoundMetrics]) -> list[float]:

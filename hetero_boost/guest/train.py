@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from hetero_boost.drift.profile import make_profile
+from hetero_boost.drift.next_profile import next_profile
 from hetero_boost.guest.baseline import Baseline, train_baseline
 from hetero_boost.guest.checkpoint import Checkpoint, CheckpointWriter, TrainedRound
 from hetero_boost.guest.comparison import Comparison
+from hetero_boost.guest.drift import one_row_each
 from hetero_boost.guest.fit import FitResult, TrainingJob, fit
 from hetero_boost.guest.hosts import Hosts
 from hetero_boost.guest.retry import run_with_retries
@@ -56,8 +57,8 @@ def train(
         with tracker.timer.phase("compare"):
             baseline = train_baseline(plan, result, start_threads, keep=own_model)
     summary = summarise(plan, result, baseline, tracker, hosts)
-    matches = result.matches[MAIN]
-    profile = make_profile(plan.tables[MAIN].table, matches.rows, matches.people)
+    rows = one_row_each(plan.people[MAIN], result.matches[MAIN].rows)
+    profile = next_profile(result.model.profile, plan.tables[MAIN].table, rows)
     model = result.model.with_own(baseline.model).with_summary(summary).with_profile(profile)
     if comparison is not None:
         model = model.with_provenance(Provenance(promotion=comparison.verdict(result)))

@@ -20,7 +20,8 @@ from hetero_boost.data.categories import with_categories
 from hetero_boost.data.table import Table, read_columns
 from hetero_boost.doubts.review import TableReview
 from hetero_boost.doubts.totals import warn_of_named_totals
-from hetero_boost.drift.profile import Profile, make_profile
+from hetero_boost.drift.next_profile import next_profile
+from hetero_boost.drift.profile import Profile
 from hetero_boost.host.accepted import AcceptedJob, MatchedSnapshot
 from hetero_boost.host.billing import RoundBilling, ScoringCharge, rows_already_paid
 from hetero_boost.host.column_choices import chosen_columns, name_columns
@@ -88,7 +89,8 @@ def serve_training(
     )
 
     _, first_row_of_person = np.unique(training.rows, return_index=True)
-    profile = make_profile(tables[variables.MAIN], first_row_of_person, training.people)
+    earlier = job.resources.shares.profile(base) if base and request.start_round else None
+    profile = next_profile(earlier, tables[variables.MAIN], first_row_of_person)
 
     return _RoundServer(
         job, request, base, matched, booster, validation, billing, max_round_cost, profile
@@ -203,6 +205,7 @@ class _RoundServer:
         splits = share.splits
         if self._stored_splits is None:
             shares.checkpoint(self._host_share(share.first_rounds(rounds), rounds, rounds))
+            shares.keep_profile(self.request.model_id, self.request.version_id, self.profile)
         else:
             step = CheckpointStep(
                 rounds=rounds,
@@ -232,7 +235,6 @@ class _RoundServer:
         channel.receive(variables.COMMIT)
         shares = self.job.resources.shares
         share = self._host_share(self.booster.finish(rounds, shares), rounds, paid_rounds=0)
-        shares.keep_profile(share.model_id, share.version_id, self.profile)
         shares.commit(share)
         channel.send(variables.COMMITTED, Nothing())
         return share

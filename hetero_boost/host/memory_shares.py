@@ -37,6 +37,8 @@ class SharesInMemory:
 
     def discard_checkpoint(self, model_id: str, version_id: str) -> None:
         self._checkpoints.pop((model_id, version_id), None)
+        if not self.has(model_id, version_id):
+            self._profiles.pop((model_id, version_id), None)
 
     def commit(self, share: HostShare) -> None:
         self._versions[share.model_id, share.version_id] = share

@@ -64,10 +64,10 @@ def _check_drift(job: AcceptedJob, stored: HostShare, dataset: str, table: Table
         return None
     if table.rows < MIN_PEOPLE:
         return None
-    columns = compare(profile, table, np.arange(table.rows), people=table.rows)
+    columns = compare(profile, table, np.arange(table.rows))
     drifted = [drift for drift in columns if drift.problem is not None]
     for drift in drifted:
-        text = drift.describe(f"the {table.rows:,} matched rows")
+        text = drift.describe(f"the {table.rows:,} matched people's rows")
         warnings.warn(f"drift in {subject}: {text}", stacklevel=2)
     return len(drifted)
 

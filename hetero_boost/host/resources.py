@@ -49,7 +49,7 @@ class Shares(DateOrderStore, CommittedRoundStore, ModelRegisterStore, Protocol):
         """Keep a finished share for good, and delete its checkpoint."""
 
     def keep_profile(self, model_id: str, version_id: str, profile: Profile) -> None:
-        """Keep the profile of a version that is about to be committed."""
+        """Keep the profile of a version in training. It goes if its checkpoint is discarded."""
 
     def profile(self, share: HostShare) -> Profile | None:
         """Return a version's profile, or None if it has none that can be used."""

@@ -44,11 +44,25 @@ def _shown_name(entry: Summary) -> str:
 
 def describe_gain(gain: Summary) -> str:
     """Put what the hosts add on held-out rows into one line."""
-    return (
+    line = (
         f"held-out {gain['metric']}: {gain['joint']:.4g} with the hosts and "
         f"{gain['guest_alone']:.4g} alone, a gain of {gain['gain']:.3g} "
         f"(95% interval {gain['low']:.3g} to {gain['high']:.3g})"
     )
+    same_rows = gain.get("same_rows")
+    if same_rows is None or same_rows["guest_alone"] == gain["guest_alone"]:
+        return line
+    return (
+        f"{line}; on the same training rows, the hosts' columns gain {same_rows['gain']:.3g} "
+        f"({same_rows['low']:.3g} to {same_rows['high']:.3g})"
+    )
+
+
+def describe_weighting(assessment: Summary) -> str | None:
+    """Say what an assessment's metrics are weighted by, if they are."""
+    weights = assessment.get("weights", {})
+    names = {"rows": "each row's own weight", "classes": "the class weights"}
+    return " and ".join(name for kind, name in names.items() if weights.get(kind)) or None
 
 
 def describe_metrics(metrics: Mapping[str, float | None]) -> str:

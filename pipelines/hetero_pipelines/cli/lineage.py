@@ -7,6 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from hetero_boost.errors import DataError, InvalidArgument
+from hetero_boost.model import Model
+from hetero_pipelines.storage.saving import load
+
+_ANCESTORS_READ = 20  # each is a whole model, and continuous updates make thousands
 _SECRET_FLAG = "--seed"  # with which a host could work out the samples and the holdout
 
 
@@ -30,6 +35,22 @@ def describe_files(by_role: Mapping[str, Path | None]) -> list[dict[str, Any]]:
         for role, path in paths.items()
         if path is not None
     ]
+
+
+def was_trained_on(model: Model, file: Mapping[str, Any], folder: Path) -> bool:
+    """Say whether a version, or a recent one whose trees it keeps, is known to have had a file."""
+    for _ in range(_ANCESTORS_READ):
+        summary = model.summary
+        for its in (summary.get("lineage") or {}).get("files", []):
+            if its["role"] == "data" and its["sha256"] and its["sha256"] == file["sha256"]:
+                return True
+        if not summary.get("start_round") or not summary.get("parent"):
+            break
+        try:
+            model = load(folder, summary["parent"])
+        except (DataError, InvalidArgument):  # it has been pruned
+            break
+    return False
 
 
 def _job_file() -> Path | None:

@@ -9,12 +9,12 @@ import pandas as pd
 from hetero_boost.data.columns import loose_name
 from hetero_boost.errors import DataError, InvalidArgument
 from hetero_boost.model import Model
-from hetero_boost.model.description import describe_metrics
+from hetero_boost.model.description import describe_metrics, describe_weighting
 from hetero_pipelines.cli.arguments import EvaluateArguments
 from hetero_pipelines.cli.console import say, tabulate, warn
 from hetero_pipelines.cli.failures import FailedWithResult
 from hetero_pipelines.cli.guest_tables import GuestTables
-from hetero_pipelines.cli.lineage import describe_files, typed_command
+from hetero_pipelines.cli.lineage import describe_files, typed_command, was_trained_on
 from hetero_pipelines.cli.output_paths import check_target
 from hetero_pipelines.cli.recorded_job import RecordedJob
 from hetero_pipelines.cli.unmatched import describe_unmatched
@@ -41,6 +41,8 @@ def run(arguments: EvaluateArguments) -> dict[str, Any]:
         X, y, weight = tables.read_perhaps_labelled(arguments.job.data, arguments.labels)
         if y is None and arguments.labels.label is None:
             warn(f"the table has no labels{_in_column(model)}, so there are no metrics")
+        if y is not None and weight is None and arguments.labels.weight is None:
+            _warn_of_lost_weights(model)
         by = _column_or_name(options.by, y, weight)
         with job.guest(
             arguments.hosts,
@@ -52,11 +54,26 @@ def run(arguments: EvaluateArguments) -> dict[str, Any]:
             scoring = arguments.scoring.model_dump()
             summary = guest.evaluate(model, X, y, weight=weight, by=by, compare=rival, **scoring)
 
+    files = describe_files({"data": arguments.job.data})
+    flattered = [
+        version.version
+        for version in (model, rival)
+        if version and y is not None and was_trained_on(version, files[0], folder)
+    ]
+    for number in flattered:
+        warn(f"version {number} has rounds that were trained on this very file, which flatters it")
     _describe(model, summary, arguments)
-    write_report(model, summary)
+    write_report(
+        model, summary, {"command": typed_command(), "files": files, "flattered": flattered}
+    )
     if options.max_psi is not None:
         _require_stable(summary, options.max_psi)
     return summary
+
+
+def _warn_of_lost_weights(model: Model) -> None:
+    if model.weight_column:
+        warn(f"the table lacks the weights {model.weight_column!r}, so every row counts alike")
 
 
 def _in_column(model: Model) -> str:
@@ -71,18 +88,17 @@ def _column_or_name(name: str | None, *taken_out: "pd.Series[Any] | None") -> An
     return name or None
 
 
-def _checked_writer(arguments: EvaluateArguments) -> Callable[[Model, Summary], None]:
+def _checked_writer(arguments: EvaluateArguments) -> Callable[[Model, Summary, Summary], None]:
     """Return what writes the page, if one is asked for. Refuse now what would fail at the end."""
     out = arguments.options.report
     if out is None:
-        return lambda model, summary: None
+        return lambda model, summary, origin: None
     inputs = [arguments.job.data, *map(Path, arguments.hosts.host.values())]
     check_target(out, inputs, arguments.job.model, (".html", ".htm"), flag="--report")
     with extra("report"):
         from hetero_pipelines.report.backtest_page import render
-    origin = {"command": typed_command(), "files": describe_files({"data": arguments.job.data})}
 
-    def write(model: Model, summary: Summary) -> None:
+    def write(model: Model, summary: Summary, origin: Summary) -> None:
         with atomic(out) as file:
             file.write(render(model, summary, origin, arguments.scoring).encode())
         say(f"Wrote the back-test to {out}.")
@@ -116,6 +132,8 @@ def _describe(model: Model, summary: Summary, arguments: EvaluateArguments) -> N
     """Print the figures of the whole table, and then any of segments and of another version."""
     if summary["metrics"]:
         say(f"Version {model.version}: {describe_metrics(summary['metrics'])}")
+        if weighting := describe_weighting(summary["assessment"]):
+            say(f"  weighted by {weighting}")
     say(f"Matched {summary['match_rate']:.1%} of {summary['input_rows']:,} rows.")
     describe_unmatched(summary, arguments.scoring)
     if summary.get("withheld_rows"):

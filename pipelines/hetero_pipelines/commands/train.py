@@ -18,7 +18,12 @@ from hetero_boost.callbacks import Callback
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.guest.plan import READING_ATTRIBUTE
 from hetero_boost.model import Model
-from hetero_boost.model.description import describe_gain, describe_metrics, final_metrics
+from hetero_boost.model.description import (
+    describe_gain,
+    describe_metrics,
+    describe_weighting,
+    final_metrics,
+)
 from hetero_boost.model.split_counts import importance_by_splits
 from hetero_boost.params import Params
 from hetero_boost.protocols import SEALED
@@ -257,7 +262,12 @@ def _describe(model: Model, folder: Path) -> None:
     assessment = summary.get("assessment")
     if assessment and assessment["table"] == "validation":
         how = f", held out by {assessment['customer']!r}" if model.params.holdout else ""
-        say(f"Validated on {assessment['rows']:,} of {assessment['input_rows']:,} other rows{how}.")
+        rows = "rows, some of which are in training too"
+        if not assessment.get("ids_in_both"):
+            rows = "other rows"
+        say(f"Validated on {assessment['rows']:,} of {assessment['input_rows']:,} {rows}{how}.")
+        if customers := assessment.get("customers_in_both"):
+            say(f"  {customers:,} of their customers also have rows in training")
     if "out_of_time" in summary:
         cut = summary["out_of_time"]
         say(
@@ -270,6 +280,8 @@ def _describe(model: Model, folder: Path) -> None:
             say(f"  labels of {which_rows} rows: {_describe_labels(profile)}")
     for table, metrics in final_metrics(model.summary).items():
         say(f"  {table}: {describe_metrics(metrics)}")
+    if assessment and (weighting := describe_weighting(assessment)):
+        say(f"  the metrics are weighted by {weighting}; counts and shares of rows are not")
     if model.is_sealed:
         _describe_sealed(model)
     for name, host in summary.get("hosts", {}).items():

@@ -16,19 +16,20 @@ _MAX_COLUMNS = 25  # in the table of drift
 def render(
     model: Model, summary: Mapping[str, Any], origin: Mapping[str, Any], scoring: EvaluateSettings
 ) -> str:
-    """Return a back-test as HTML. `origin` has the `command` and the `files` that it read."""
+    """Return a back-test as HTML.
+
+    `origin` has its `command` and `files`, and the versions that are `flattered` by having been
+    trained on that table.
+    """
     assessment = summary.get("assessment")
     compared = summary.get("compare", {}).get("versions", [])
     columns = sorted(summary["columns"], key=lambda one: (one["problem"] is None, -one["psi"]))
-    trained_on = (model.summary.get("lineage") or {}).get("files", [])
-    hashes = {file["sha256"] for file in trained_on if file["role"] == "data"} - {None}
     return load_template("backtest.html", metric=charts.metric_name).render(
         model=model,
         summary=summary,
         scoring=scoring,
         origin=origin,
         tested_at=datetime.now(UTC).isoformat(timespec="seconds"),
-        is_training_file=any(file["sha256"] in hashes for file in origin["files"]),
         quality=lay_out(model, assessment) if assessment else None,
         compared=[lay_out(model, version) for version in compared],
         columns=columns[:_MAX_COLUMNS],

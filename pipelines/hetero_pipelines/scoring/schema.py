@@ -17,9 +17,6 @@ from pydantic import (
     Field,
     PlainValidator,
     StrictBool,
-    StrictFloat,
-    StrictInt,
-    StrictStr,
     WithJsonSchema,
     create_model,
 )
@@ -127,8 +124,7 @@ def _reason_fields(model: Model) -> dict[str, Any]:
         "shap": StrictBool | None,
         "reasons": Annotated[Any, PlainValidator(_read_count), WithJsonSchema(_COUNT_SCHEMA)],
         "reasons_towards": Annotated[
-            StrictStr | StrictBool | StrictInt | StrictFloat | None,
-            WithJsonSchema({"enum": choices}),
+            Any, PlainValidator(_read_label), WithJsonSchema({"enum": choices})
         ],
     }
     settings = ReasonSettings.model_fields
@@ -136,6 +132,12 @@ def _reason_fields(model: Model) -> dict[str, Any]:
         name: (annotation, Field(None, description=settings[name].description))
         for name, annotation in types.items()
     }
+
+
+def _read_label(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        raise ValueError("should be one label")
+    return value
 
 
 def _read_count(value: Any) -> int | None:

@@ -135,6 +135,8 @@ class ShareStore:
     def discard_checkpoint(self, model_id: str, version_id: str) -> None:
         """Delete a checkpoint, if there is one."""
         Journal(self._checkpoint_path(model_id, version_id)).delete()
+        if not self.has(model_id, version_id):
+            self._profile_path(model_id, version_id).unlink(missing_ok=True)
 
     def commit(self, share: HostShare) -> None:
         """Store a finished share for good, and delete its checkpoint."""
@@ -142,7 +144,7 @@ class ShareStore:
         self.discard_checkpoint(share.model_id, share.version_id)
 
     def keep_profile(self, model_id: str, version_id: str, profile: Profile) -> None:
-        """Store the profile of a version that is about to be committed."""
+        """Store the profile of a version in training."""
         write_record(self._profile_path(model_id, version_id), profile)
 
     def profile(self, share: HostShare) -> Profile | None:
@@ -239,6 +241,8 @@ def delete_old_checkpoints(folder: Path, max_age_seconds: float) -> None:
                     delete_partial(path)
                 else:
                     path.unlink()
+                    if not path.with_suffix(".json").exists():
+                        path.with_suffix(PROFILE_SUFFIX).unlink(missing_ok=True)
 
 
 def _last_written(path: Path) -> float:

@@ -122,4 +122,4 @@ def test_a_table_on_disk_is_checked_without_a_pass_of_its_own():
     kinds = dict.fromkeys(table, "number")
     on_disk = LazyFrame(table.index, table.columns, read, kinds_by_type=kinds)
     assert doubts(on_disk).count("`missing=-999`") == 1
-    assert reads == {"a": 2, "score": 2}  # for the job's digest, and for the bins
+    assert reads == {"a": 3, "score": 3}  # for the job's digest, the bins and the profile

@@ -21,12 +21,12 @@ LATER, _ = people(200, seed=1)
 def profiled(training):
     columns = choose_columns(training, ColumnRules())
     rows = np.arange(len(training))
-    return columns, make_profile(read_columns(training, columns), rows, len(rows))
+    return columns, make_profile(read_columns(training, columns), rows)
 
 
 def problems(training, scored):
     columns, profile = profiled(training)
-    found = compare(profile, read_columns(scored, columns), np.arange(len(scored)), len(scored))
+    found = compare(profile, read_columns(scored, columns), np.arange(len(scored)))
     return {drift.column: drift.problem for drift in found if drift.problem}
 
 
@@ -72,10 +72,10 @@ def test_no_batch_of_a_public_table_drifts_by_chance(path):
     draw = np.random.default_rng(0)
     training, others = np.array_split(draw.permutation(len(frame)), 2)
     for trained_on in (training, training[:100]):
-        profile = make_profile(table, trained_on, len(trained_on))
+        profile = make_profile(table, trained_on)
         for size in [1, 5, *[30] * 10, 60, 150, len(others)]:
             rows = draw.permutation(others)[:size]
-            assert [one for one in compare(profile, table, rows, len(rows)) if one.problem] == []
+            assert [one for one in compare(profile, table, rows) if one.problem] == []
 
 
 @pytest.mark.parametrize("protocol", ["lattice", "sealed"])
@@ -130,3 +130,26 @@ def test_a_window_logs_a_break_once_and_then_its_end(caplog):
     look_up(range(1000, 1600))
     kinds = [text.split("'a' ")[1][:9] for text in caplog.messages]
     assert kinds == ["has shift", "is blank ", "has shift", "no longer"]
+
+
+def test_a_person_with_many_rows_counts_once():
+    model = Guest().fit(X, Y, params())
+    batch = pd.concat([LATER[:40], *[LATER[:1]] * 500])
+    assert Guest().predict(model, batch).attrs["drift"]["columns"] == {}
+    assert Guest().predict(model, batch[11:].assign(a=np.nan)).attrs["drift"]["columns"]
+    assert Guest().predict(model, batch[12:].assign(a=np.nan)).attrs["drift"]["columns"] is None
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_warm_start_does_not_make_a_broken_feed_or_a_few_rows_the_standard():
+    federation = Federation(one=X[["c", "e"]])
+    first = federation.fit(X[["a", "b"]], Y, params(protocol="lattice"))
+    federation.tables["one"] = X[["c", "e"]].assign(c=np.nan)
+    with pytest.warns(UserWarning, match="'c' is blank in all of the rows of this warm start"):
+        second = federation.fit(X[["a", "b"]][:50], Y[:50], params(rounds=1), warm_start=first)
+    moved = X[["a", "b"]].assign(a=X.a + 1)
+    drift = federation.predict(second, moved).attrs["drift"]
+    assert drift == {"columns": {"a": "shifted"}, "hosts": {"one": 1}}
+
+    third = federation.fit(moved, Y, params(rounds=1), warm_start=second)
+    assert federation.predict(third, moved).attrs["drift"] == {"columns": {}, "hosts": {"one": 1}}

@@ -14,7 +14,7 @@ OURS = X[["a", "b"]]
 DAYS = pd.Series(pd.date_range("2024-11-20", periods=100).repeat(5), X.index)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def trained():
     federation = Federation(one=X[["c", "e"]].drop(X.index[:200:3]))
     return federation, federation.fit(OURS, Y, params(protocol="lattice"))

@@ -97,7 +97,7 @@ def test_each_party_is_warned_of_its_own_unseen_categories():
     federation.tables["one"] = federation.tables["one"].replace({"Esk": "Ulm"})
     with pytest.warns(UserWarning) as said:
         federation.predict(model, ours.replace({"Avon": "Zug"}))
-    at_guest, at_host = sorted(str(warning.message) for warning in said)
+    at_guest, at_host = sorted(str(one.message) for one in said if "drift" not in str(one.message))
     renamed = (X.d == "Avon").sum()
     assert f"'d' has categories that training never saw in {renamed} rows ('Zug')" in at_guest
     assert "'town'" in at_host

@@ -107,3 +107,10 @@ def test_what_does_not_suit_the_model_is_refused():
         Guest().predict(regression, X, reasons_towards="bad")
     with pytest.raises(InvalidArgument, match="not among the model's labels"):
         Guest().predict(Guest().fit(X, Y, params()), X, reasons_towards="up")
+
+
+@pytest.mark.parametrize("how", ["warm_start", "refit"])
+def test_a_later_version_adds_to_the_reason_texts(how):
+    first = Guest().fit(X, Y, params(rounds=1, reason_text={"a": "Income"}))
+    second = Guest().fit(X, Y, params(rounds=1, reason_text={"b": "Age"}), **{how: first})
+    assert second.params.reason_text == {"a": "Income", "b": "Age"}

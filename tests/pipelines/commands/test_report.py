@@ -21,6 +21,14 @@ CUT_OFF = """[...document.querySelectorAll("td, th, p, img, svg")]
     .filter(part => part.getBoundingClientRect().right > innerWidth
         || part.scrollWidth > part.clientWidth + 1)
     .map(part => part.outerHTML)"""
+BROKEN_FIGURES = """[...document.querySelectorAll("td.n, .dense th.n")]
+    .filter(cell => cell.firstChild?.nodeType == Node.TEXT_NODE)
+    .flatMap(cell => [...cell.firstChild.data.matchAll(/\\S+/g)].filter(word => {
+        const range = new Range();
+        range.setStart(cell.firstChild, word.index);
+        range.setEnd(cell.firstChild, word.index + word[0].length);
+        return range.getClientRects().length > 1;
+    }).map(word => word[0]))"""
 TRAIN = ["train", "--data", "guest.csv", "--label", "y", "--model", "model", *SHORT_KEY_FLAGS]
 
 
@@ -48,6 +56,7 @@ def opened(browser, path):
         page.set_viewport_size({"width": width, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate(CUT_OFF) == []
+        assert page.evaluate(BROKEN_FIGURES) == []
     return page
 
 
@@ -152,6 +161,35 @@ def test_rows_that_are_in_training_too_give_no_verdict(tmp_path, browser):
     assert "held-out" not in page.inner_text("body") and not page.locator(".verdict").count()
 
 
+def test_the_same_customers_in_another_month_are_counted(tmp_path, browser):
+    X, y = people(200)
+    months = [pd.concat({month: X}, names=["month", "id"]) for month in ("Jan", "Feb")]
+    federation = Federation(one=pd.concat(months)[["c"]])
+    training, later = (month[["a"]] for month in months)
+    settings = params(protocol="lattice")
+    model = federation.fit(training, y.to_numpy(), settings, validation=(later, y.to_numpy()))
+    assert "200 of the" in shown(browser, tmp_path, model).inner_text("#same-customers")
+
+
+def test_weighted_deciles_fit_a_phone_and_a_back_test_owns_up(folder, browser):
+    X, y = people(2000)
+    table = X.assign(y=y, w=1 + y)
+    table.to_csv("guest.csv")
+    table[:500].to_csv("more.csv")
+    table[500:].drop(columns="w").to_csv("plain.csv")
+    assert (
+        "weighted by each row" in cli(*TRAIN, "--id", "id", "--weight", "w", "--rounds", 5)["log"]
+    )
+    cli("train", "--data", "more.csv", "--model", "model", "--warm-start", "--rounds", 1)
+    evaluate = ["evaluate", "--model", "model", "--report", "page.html", "--compare-version", 1]
+    log = cli(*evaluate, "--data", "guest.csv")["log"]
+    assert log.count("trained on this very file") == 2 and "weighted by each row" in log
+    assert "No verdict" in opened(browser, folder / "page.html").inner_text(".verdict")
+    log = cli(*evaluate, "--data", "plain.csv")["log"]
+    assert "lacks the weights 'w'" in log and "very file" not in log
+    assert "Nothing in this section" in opened(browser, folder / "page.html").inner_text("#quality")
+
+
 def test_the_verdict_names_only_hosts_with_splits_and_parts_columns_from_rows(tmp_path, browser):
     X, y = people(900)
     ours = X[["a", "b", "e", "f"]]
@@ -165,6 +203,7 @@ def test_the_verdict_names_only_hosts_with_splits_and_parts_columns_from_rows(tm
     page = shown(browser, tmp_path, model)
     assert "useful" in page.inner_text(".verdict") and "idle" not in page.inner_text(".verdict")
     assert "idle won no split" in page.inner_text("#contributions")
+    assert f"{expected:.4f}" in page.inner_text("#gain .tiles")
     assert f"{expected:.4f} on the matched rows" in page.inner_text("#two-effects")
 
 

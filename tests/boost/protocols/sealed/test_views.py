@@ -133,7 +133,9 @@ def recorded_job(kind, open_loss):
     federation = Federation(one=X[["c", "d"]])
     settings = params(protocol="sealed", rounds=ROUNDS, depth=2, bins=4, learning_rate=0.05)
     with pytest.MonkeyPatch.context() as patch:
-        allowed = policy.UNRESTRICTED.model_copy(update={"open_loss": open_loss})
+        allowed = policy.UNRESTRICTED.model_copy(
+            update={"open_loss": open_loss, "share_drift": False}
+        )
         patch.setattr(policy, "UNRESTRICTED", allowed)
         seen = Recording(patch)
         model = federation.fit(X[["a", "b"]], y, settings, weight=weight)
