@@ -19,6 +19,7 @@ from hetero_boost.settings.python_help import lists_its_settings
 MAX_DEPTH = 12
 MAX_HIDDEN_DEPTH = 8
 MAX_NOISE = 1 << 40
+MAX_CLASS_WEIGHT = 1e299  # with more, a sum over the rows could overflow
 MAX_BINS = 255  # with the bin for missing values, a cell is one byte
 MAX_ROUNDS = 100_000
 MAX_ROWS = 200_000_000
@@ -212,7 +213,7 @@ class Params(ColumnRules):
         description="The variance power of the Tweedie loss. XGBoost: tweedie_variance_power.",
     )
     class_weight: Annotated[
-        dict[str, Annotated[float, Field(gt=0)]] | Literal["balanced"],
+        dict[str, Annotated[float, Field(gt=0, le=MAX_CLASS_WEIGHT)]] | Literal["balanced"],
         BeforeValidator(_as_numbers_by_name),
     ] = Field(
         {},

@@ -15,7 +15,6 @@ from pydantic import Field, computed_field, field_serializer, model_validator
 
 from hetero_boost.arrays import Floats
 from hetero_boost.data.labels import Label
-from hetero_boost.data.table import LARGEST_FLOAT32
 from hetero_boost.drift.profile import Profile
 from hetero_boost.metrics import Bands
 from hetero_boost.model.description import describe_version, importance_table, learning_curves_table
@@ -27,7 +26,7 @@ from hetero_boost.model.summary import (
     join_summary,
     split_summary,
 )
-from hetero_boost.params import Params
+from hetero_boost.params import MAX_CLASS_WEIGHT, Params
 from hetero_boost.protocols import SEALED
 from hetero_boost.records import PARTY_NAME, Count, ExtendedRecord, RandomId, Record
 from hetero_boost.sealed_trees import GUEST_SPLIT, HOST_SPLIT, SealedRound, count_splits
@@ -363,7 +362,7 @@ class Model(ExtendedRecord):
             raise ValueError("its protocol, format and rounds disagree")
         if self.own is not None and not self._can_stand_in(self.own):
             raise ValueError("its model of the guest's columns alone does not belong to it")
-        if not all(0 <= weight <= LARGEST_FLOAT32 for weight in self.class_weights):
+        if not all(0 <= weight <= MAX_CLASS_WEIGHT for weight in self.class_weights):
             raise ValueError("a class weight is out of range")
         if self.profile is not None and not self.profile.describes(self.share.columns):
             raise ValueError("its profile is of other columns")
