@@ -143,6 +143,9 @@ def _describe(model: Model, summary: Summary, arguments: EvaluateArguments) -> N
         if model.is_sealed and (assessment := model.summary.get("assessment")):
             rows = assessment["rows"]
             say(f"  against the scores of {rows:,} held-out rows; few rows inflate it by chance")
+        elif model.summary.get("start_round"):
+            rows = model.summary["rows"]
+            say(f"  against the {rows:,} rows of its warm start; few rows inflate it by chance")
     elif not model.bands:
         say("Drift is not measured: no validation row was scored when this version was trained.")
     if summary["columns"] and not summary["metrics"]:

@@ -282,6 +282,8 @@ def _describe(model: Model, folder: Path) -> None:
         say(f"  {table}: {describe_metrics(metrics)}")
     if assessment and (weighting := describe_weighting(assessment)):
         say(f"  the metrics are weighted by {weighting}; counts and shares of rows are not")
+    if assessment and _lacks_weights(model, assessment):
+        say(f"  training is weighted by {model.weight_column!r}, which the validation rows lack")
     if model.is_sealed:
         _describe_sealed(model)
     for name, host in summary.get("hosts", {}).items():
@@ -296,6 +298,13 @@ def _describe(model: Model, folder: Path) -> None:
         f"Wrote version {model.version} to {folder}: up to round {model.rounds}{why}, "
         f"{summary['objective']}, in {summary['seconds']['total']:.1f} s."
     )
+
+
+def _lacks_weights(model: Model, assessment: Mapping[str, Any]) -> bool:
+    """Say whether only the training rows had weights of their own."""
+    if assessment["table"] != "validation" or "weights" not in assessment:
+        return False
+    return bool(model.weight_column) and not assessment["weights"]["rows"]
 
 
 def _describe_verdict(model: Model, store: ModelStore) -> None:
