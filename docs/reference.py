@@ -9,8 +9,7 @@ from hetero_pipelines.cli.catalogue import AUDIENCES, COMMANDS
 from hetero_pipelines.cli.failures import EXIT_CODES
 from hetero_pipelines.cli.headings import settings_by_heading
 from hetero_pipelines.cli.parser import example_of
-from hetero_pipelines.hosting.settings import GuestPolicy, ServiceSettings
-from hetero_pipelines.tables.settings import Dataset
+from hetero_pipelines.hosting.settings import GuestPolicy, ServiceDataset, ServiceSettings
 
 PAGE = Path(__file__).with_name("settings.md")
 
@@ -89,7 +88,7 @@ def host_toml_sections():
     lines = []
     for title, group in (
         ("host.toml", ServiceSettings),
-        ("host.toml: [datasets.NAME]", Dataset),
+        ("host.toml: [datasets.NAME]", ServiceDataset),
         ("host.toml: [guests.NAME]", GuestPolicy),
     ):
         rows = [row([name], field, field.description) for name, field in group.model_fields.items()]

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import shutil
+import signal
 import socket
 import subprocess
 import threading
@@ -11,6 +12,7 @@ import time
 
 import forks
 from parties import COMMAND, SHORT_KEY_FLAGS, params, people, shape
+from prometheus_client.parser import text_string_to_metric_families
 
 from hetero_boost import Callback, Guest
 from hetero_pipelines.jobs.history import History
@@ -35,7 +37,7 @@ def introduce(folder, guest, host):
     """Each has FOLDER/NAME/certs, and trusts the other."""
     for name in (guest, host):
         if not (folder / name / "certs").exists():
-            Certificates(folder / name / "certs").create(name, 2)
+            Certificates(folder / name / "certs").create(name, 365)
     for name, other in ((guest, host), (host, guest)):
         shutil.copy(folder / other / "certs/cert.pem", folder / name / f"certs/trusted/{other}.pem")
 
@@ -43,7 +45,10 @@ def introduce(folder, guest, host):
 class Service:
     """A `serve-host` process. It keeps its port when it is started again."""
 
-    def __init__(self, folder, settings, address="127.0.0.1", prefix=()):
+    def __init__(self, folder, settings, address="127.0.0.1", prefix=(), flags=()):
+        self.flags = flags
+        self.log = "log"
+        self.replicas = []
         self.folder = folder
         self.settings = settings
         self.address = address
@@ -53,16 +58,38 @@ class Service:
         self.process = None
 
     def start(self):
-        self.file.write_text(f'listen = "{self.address}:{self.port}"\n{self.settings}')
+        self._listen = f'listen = "{self.address}:{self.port}"'
+        self.file.write_text(f"{self._listen}\n{self.settings}")
+        return self.launch()
+
+    def launch(self):
         before = len(self.events("listening"))
-        with (self.folder / "log").open("a") as log:
+        with (self.folder / self.log).open("a") as log:
             self.process = forks.popen(
-                [*self.prefix, *COMMAND, "serve-host", self.file], stderr=log
+                [*self.prefix, *COMMAND, "serve-host", self.file, *self.flags], stderr=log
             )
         until(lambda: len(self.events("listening")) > before or self.process.poll() is not None)
-        assert self.process.poll() is None, (self.folder / "log").read_text()
+        assert self.process.poll() is None, (self.folder / self.log).read_text()
         self.port = self.events("listening")[-1]["port"]
         return self
+
+    def replica(self, name):
+        """Start a look-up replica, which stops when this service is cleaned up."""
+        flags = ["--replica", name, "--listen", f"{self.address}:0", *self.flags]
+        replica = Service(self.folder, self.settings, self.address, flags=flags)
+        replica.log = f"log-{name}"
+        self.replicas.append(replica)
+        return replica.launch()
+
+    def reload(self, settings=None):
+        """Send SIGHUP, with other settings if any are given. Return the log's entry for it."""
+        if settings is not None:
+            self.file.write_text(f"{self._listen}\n{settings}")
+        return hang_up(self.process, lambda: self._lines(self.log))
+
+    @property
+    def admin(self):
+        return Admin(self.events("admin")[-1]["port"])
 
     def stop(self):
         if self.process.poll() is None:
@@ -73,7 +100,7 @@ class Service:
         return f"grpcs://{self.address}:{port or self.port}/{dataset}"
 
     def events(self, name):
-        return [entry for entry in self._lines("log") if entry["event"] == name]
+        return [entry for entry in self._lines(self.log) if entry["event"] == name]
 
     def audit(self):
         return self._lines("state/audit.jsonl")
@@ -83,6 +110,21 @@ class Service:
         lines = path.read_text().split("\n")[:-1] if path.exists() else []
         assert all(line.startswith("{") for line in lines), lines
         return [json.loads(line) for line in lines]
+
+
+def hang_up(process, entries):
+    """Send SIGHUP, and return the entry that says how the reload went."""
+
+    def verdicts():
+        return [
+            entry
+            for entry in entries()
+            if entry["event"] == "reloaded" or "not reloaded" in entry.get("message", "")
+        ]
+
+    before = len(verdicts())
+    process.send_signal(signal.SIGHUP)
+    return until(lambda: verdicts()[before:])[0]
 
 
 def serve_table(folder, name, table, extra="", policy="", **options):
@@ -161,8 +203,24 @@ class ScoringService:
     def __init__(self, *flags, context=None):
         self._context = context
         self.process = launch("serve-scores", "--port", 0, *flags)
-        lines = self.process.stderr
-        self.port = next(json.loads(line)["port"] for line in lines if '"listening"' in line)
+        for line in self.process.stderr:
+            if '"event": "admin"' in line:
+                self.admin = Admin(json.loads(line)["port"])
+            if '"listening"' in line:
+                self.port = json.loads(line)["port"]
+                return
+        raise AssertionError(f"it did not start: {line}")
+
+    def follow_log(self):
+        """From now on, read the log into a list, and return that."""
+        entries = []
+
+        def read():
+            for line in self.process.stderr:
+                entries.append(json.loads(line))
+
+        threading.Thread(target=read, daemon=True).start()
+        return entries
 
     def __call__(self, body=None, path="/v1/score", **headers):
         if self._context:
@@ -210,3 +268,30 @@ class At(Callback):
         if progress.round == self._round and not self._is_done:
             self._is_done = True
             self._action()
+
+
+class Admin:
+    """A service's admin port."""
+
+    def __init__(self, port):
+        self.port = port
+
+    def __call__(self, path, method="GET"):
+        with contextlib.closing(
+            http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        ) as line:
+            line.request(method, path)
+            reply = line.getresponse()
+            return reply.status, reply.read().decode()
+
+    def is_ready(self):
+        return self("/readyz")[0] == 200
+
+    def metric(self, name, **labels):
+        """Return the sum of the samples that have these labels."""
+        return sum(
+            sample.value
+            for family in text_string_to_metric_families(self("/metrics")[1])
+            for sample in family.samples
+            if sample.name == f"hetero_boost_{name}" and labels.items() <= sample.labels.items()
+        )

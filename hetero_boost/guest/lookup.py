@@ -14,7 +14,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from hetero_boost.arrays import Bits, PackedBits
-from hetero_boost.guest.lookup_sessions import SessionPool, SessionProtocol, State
+from hetero_boost.guest.lookup_sessions import SessionProtocol, Sessions, State
 from hetero_boost.guest.share_proof import stale_share
 from hetero_boost.model import HostRecord, Model
 from hetero_boost.wire import variables
@@ -29,7 +29,7 @@ class LookupHost(Protocol):
     def __call__(self, question: Lookup) -> bytes:
         """Send the host a stateless question, and return the bytes of its answer."""
 
-    def sessions(self, protocol: SessionProtocol[State]) -> SessionPool[State]:
+    def sessions(self, protocol: SessionProtocol[State]) -> Sessions[State]:
         """Return the host's look-up sessions under a protocol. None is opened yet."""
 
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from hetero_boost.arrays import Bits
 from hetero_boost.wire import outcomes, variables
@@ -157,6 +157,13 @@ class LookupSession(Generic[State]):
 
 # A protocol's part in a look-up. It is given which ids the host knows, and calls `ask_for_scores`.
 Score = Callable[[LookupSession[State], Bits], Result]
+
+
+class Sessions(Protocol[State]):
+    """A host's sessions under one protocol, at whichever of its addresses."""
+
+    def look_up(self, question: Lookup, size: float, score: Score[State, Result]) -> Result:
+        """Make a look-up, for which about `size` bytes will cross. `score` may be called again."""
 
 
 class SessionPool(Generic[State]):

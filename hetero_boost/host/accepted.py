@@ -28,6 +28,9 @@ class HostStatus:
     fingerprints: list[str] = field(default_factory=list)  # of the job's snapshots
     offered_ids: int = 0  # by the guest for matching, in all tables
     rows: int | None = None  # matched, in the main table
+    people: int | None = None  # in those rows
+    scored_rows: int = 0  # that have counted towards `max_scored_rows`
+    trained_rows: int = 0  # matched, once a version or a first fit of them is finished
     withheld_rows: int = 0  # whose ids had been scored too often
     drifted_columns: int | None = None  # in a prediction, if they could be compared
     round: int | None = None  # the rounds in the latest checkpoint

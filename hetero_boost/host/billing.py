@@ -16,7 +16,14 @@ from hetero_boost.wire.requests import TrainRequest
 class JobAccount:
     """One attempt's reservations, at the meter of each dataset that it uses."""
 
-    def __init__(self, meter_of: Callable[[str], UsageMeter], job_id: str) -> None:
+    def __init__(
+        self,
+        meter_of: Callable[[str], UsageMeter],
+        job_id: str,
+        note_scored: Callable[[int], None] = lambda rows: None,
+    ) -> None:
+        """`note_scored` is told of the rows that are counted as scored, before any is served."""
+        self.note_scored = note_scored
         self._meter_of = meter_of
         self._job_id = job_id
         self._opened: dict[str, tuple[UsageMeter, Reservation]] = {}
@@ -101,6 +108,7 @@ class ScoringCharge:
     ) -> None:
         """`paid` says that the share which the job builds on has these very rows."""
         self._meter, self._reservation = account.open(dataset)
+        self._note_scored = account.note_scored
         self._rows_digest = rows_digest
         self._rows = rows
         self._paid = paid
@@ -116,7 +124,7 @@ class ScoringCharge:
         """Count the rows unless they have been counted, or refuse."""
         if self._is_charged:
             return
-        self._meter.spend_table(
+        counted = self._meter.spend_table(
             self._reservation,
             self._rows_digest,
             self._rows,
@@ -124,6 +132,7 @@ class ScoringCharge:
             reserved=self._is_reserved,
         )
         self._is_charged = True
+        self._note_scored(counted)
 
 
 def rows_already_paid(request: TrainRequest, base: HostShare | None, rows_digest: str) -> bool:

@@ -236,6 +236,8 @@ class _RoundServer:
         shares = self.job.resources.shares
         share = self._host_share(self.booster.finish(rounds, shares), rounds, paid_rounds=0)
         shares.commit(share)
+        self.job.status.trained_rows = self.job.status.rows or 0
+        self.job.resources.record_use()
         channel.send(variables.COMMITTED, Nothing())
         return share
 

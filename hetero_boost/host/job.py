@@ -91,7 +91,7 @@ class HostJob:
         protocol.check_request(resources.policy, request)
         if resources.has_cluster:
             protocol.check_cluster()
-        account = JobAccount(resources.meter, request.job_id)
+        account = JobAccount(resources.meter, request.job_id, partial(self._note_scored, resources))
         with closing(resources.workers()) as workers, closing(account):
             channel.watch(account.close)  # the guest's next job may come before this one has ended
             channel.watch(workers.close)  # an abort stops the computing at once
@@ -101,6 +101,10 @@ class HostJob:
                 return _serve_table_request(job, request)
             except Malformed as error:  # a key, ciphertext or point of the guest's
                 raise channel.broke(str(error)) from None
+
+    def _note_scored(self, resources: HostResources, rows: int) -> None:
+        self.status.scored_rows += rows
+        resources.record_use()
 
 
 def _prune(resources: HostResources, request: PruneRequest) -> int:
@@ -247,6 +251,7 @@ def _match(
                 table.require_people(guest.policy.min_rows)
             tables.append(table)
     job.status.rows = len(tables[variables.MAIN].rows)
+    job.status.people = tables[variables.MAIN].people
     return tables
 
 

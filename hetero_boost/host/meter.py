@@ -2,7 +2,7 @@
 
 Four things are counted: the nodes whose sums the guest got in training or screening, the rows that
 it scored, the ids that it offered for matching, and its calls of the task `match`. The counts last
-across jobs and restarts.
+across jobs and restarts, and until the policy renews its caps.
 
 An attempt is one try at a job; a job that is retried or resumed has several. A repeat is work that
 an attempt does again, after an earlier one has paid for it. A host cannot tell whether a break was
@@ -10,18 +10,20 @@ an accident, so only a few repeats are free.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from hetero_boost.errors import Refusal, Unavailable
-from hetero_boost.host.policy import Policy
-from hetero_boost.host.spent import PaidRound, Spent
+from hetero_boost.host.policy import Policy, today
+from hetero_boost.host.spent import Counts, PaidRound, Spent
 
 FREE_REPEATS = 5  # of rounds, and as many of scorings
 _REMEMBERED = 32  # the jobs whose last rounds are kept, and the scored tables that are
 _TOLERANCE = 1e-9  # nodes per row are added up in floating point
 _MAX_STORED_AHEAD = 1000
+_SHARED_FIELDS = ("offered_ids", "scored_rows")  # all that look-ups count
 
 
 @dataclass
@@ -44,6 +46,9 @@ class UsageMeter:
     Jobs on several threads may use one meter. A count is passed to `store` before the work that it
     pays for is served. To spare the disk, the stored counts of look-ups run a little ahead of the
     true ones until `settle`. So a crash can count too much, but never too little.
+
+    Look-up replicas each have a meter of their own for the same caps. A stored count is raised only
+    within `sharing`, which keeps the other meters out, and yields the sum of their stored counts.
     """
 
     def __init__(
@@ -51,13 +56,24 @@ class UsageMeter:
         policy: Policy,
         spent: Spent | None = None,
         store: Callable[[Spent], None] = lambda spent: None,
+        sharing: Callable[[], AbstractContextManager[Counts]] = lambda: nullcontext(Counts()),
     ) -> None:
         self.spent = spent or Spent()  # the true counts
         self._stored = self.spent  # never below them
         self._policy = policy
         self._store = store
+        self._sharing = sharing
+        self._others = Counts()  # as `sharing` last gave them
         self._reservations: dict[str, Reservation] = {}  # by job id
         self._lock = threading.Lock()
+
+    def follow(self, policy: Policy) -> None:
+        """Go on under this policy. Its caps hold at once, for running jobs too."""
+        with self._lock:
+            self._policy = policy
+            self._renew_if_due()
+            if self._stored != self.spent:  # what ran ahead was measured against the earlier caps
+                self._write(self.spent)
 
     def open_reservation(self, job_id: str) -> Reservation:
         """Start an attempt's empty reservation, in place of any that its job still has."""
@@ -78,7 +94,7 @@ class UsageMeter:
 
         They replace the nodes that the attempt had reserved.
         """
-        with self._lock:
+        with self._turn():
             self._require_rounds(reservation, rounds, nodes, rows)
             reservation.nodes_per_row = rounds * nodes / rows
 
@@ -86,17 +102,17 @@ class UsageMeter:
         self, reservation: Reservation, fits: int, nodes_per_row: float, scored_rows: int
     ) -> None:
         """Set aside the most that all the fits of a job that tunes can use, or refuse."""
-        with self._lock:
+        with self._turn():
             self._require_open(reservation)
             cap = self._policy.max_nodes_per_row
             if cap is not None:
                 reserved = sum(other.nodes_per_row for other in self._reservations.values())
-                left = max(0.0, cap - self.spent.nodes_per_row - reserved)
+                left = max(0.0, cap - self._used("nodes_per_row") - reserved)
                 if nodes_per_row > left + _TOLERANCE / 2:
                     raise Refusal(
-                        f"its policy allows {cap:g} nodes per matched row in all, and {left:.3g} "
-                        f"are left, but these {fits:,} fits need up to {nodes_per_row:.3g}"
-                        + _next_step("max_nodes_per_row", reserved, ".3g")
+                        f"its policy allows {cap:g} nodes per matched row {self._span}, and "
+                        f"{left:.3g} are left, but these {fits:,} fits need up to "
+                        f"{nodes_per_row:.3g}" + _next_step("max_nodes_per_row", reserved, ".3g")
                     )
             self._require_rows(scored_rows)
             reservation.nodes_per_row = nodes_per_row
@@ -117,7 +133,7 @@ class UsageMeter:
         If it is a repeat, `prepaid` nodes were counted for it before. Return how many of its nodes
         are free for that reason.
         """
-        with self._lock:
+        with self._turn():
             spent = self.spent
             free = min(prepaid, full.nodes) if spent.repeated_rounds < FREE_REPEATS else 0
             self._require_rounds(reservation, 1 + rounds_after, full.nodes, rows, free)
@@ -147,25 +163,25 @@ class UsageMeter:
 
     def reserve_roots(self, reservation: Reservation, roots: int, rows: int) -> None:
         """Set aside so many more root nodes of a screening, on so many matched rows, or refuse."""
-        with self._lock:
+        with self._turn():
             self._require_open(reservation)
             cap = self._policy.max_nodes_per_row
             needed = reservation.nodes_per_row + roots / rows
             if cap is not None:
                 others = [one for one in self._reservations.values() if one is not reservation]
                 reserved = sum(other.nodes_per_row for other in others)
-                left = max(0.0, cap - self.spent.nodes_per_row - reserved)
+                left = max(0.0, cap - self._used("nodes_per_row") - reserved)
                 if needed > left + _TOLERANCE / 2:
                     raise Refusal(
-                        f"its policy allows {cap:g} nodes per matched row in all, and {left:.3g} "
-                        f"are left, but this screening needs {needed:.3g}"
+                        f"its policy allows {cap:g} nodes per matched row {self._span}, and "
+                        f"{left:.3g} are left, but this screening needs {needed:.3g}"
                         + _next_step("max_nodes_per_row", reserved, ".3g")
                     )
             reservation.nodes_per_row = needed
 
     def spend_root(self, reservation: Reservation, rows: int) -> None:
         """Count one of the root nodes that were set aside. No repeat of one is free."""
-        with self._lock:
+        with self._turn():
             self._require_open(reservation)
             self._count(nodes_per_row=self.spent.nodes_per_row + 1 / rows)
             reservation.nodes_per_row = max(0.0, reservation.nodes_per_row - 1 / rows)
@@ -174,7 +190,7 @@ class UsageMeter:
         self, reservation: Reservation, rows_digest: str, rows: int, *, paid: bool
     ) -> None:
         """Set aside the rows that `spend_table` will count, or refuse."""
-        with self._lock:
+        with self._turn():
             self._require_open(reservation)
             if not self._is_free_scoring(reservation, rows_digest, paid=paid):
                 self._require_rows(rows)
@@ -182,13 +198,13 @@ class UsageMeter:
 
     def spend_table(
         self, reservation: Reservation, rows_digest: str, rows: int, *, paid: bool, reserved: bool
-    ) -> None:
-        """Count a table's rows as scored, unless that is a free repeat, or refuse.
+    ) -> int:
+        """Count a table's rows as scored, unless that is a free repeat. Return how many, or refuse.
 
         `paid` says that the share which the job builds on has these very rows. `reserved` says that
         `reserve_table` was called for them.
         """
-        with self._lock:
+        with self._turn():
             self._require_open(reservation)
             spent = self.spent
             if reserved:
@@ -199,31 +215,33 @@ class UsageMeter:
                 self._count(
                     scored_rows=spent.scored_rows + rows, scored_tables=tables[-_REMEMBERED:]
                 )
-            elif not reservation.repeats_scoring:
+                return rows
+            if not reservation.repeats_scoring:
                 self._count(repeated_scorings=spent.repeated_scorings + 1)
                 reservation.repeats_scoring = True
+            return 0
 
     def spend_ids(self, ids: int) -> None:
         """Count the ids that a job offers for matching, or refuse."""
-        with self._lock:
+        with self._turn():
             self._require_ids(ids)
             self._count(offered_ids=self.spent.offered_ids + ids)
 
     def require_match_call(self, ids: int) -> None:
         """Refuse unless `spend_match_call` would succeed now."""
-        with self._lock:
+        with self._turn():
             self._require_match_call(ids)
 
     def spend_match_call(self, ids: int) -> None:
         """Count a call of the task `match`, and the ids that it offers, or refuse."""
-        with self._lock:
+        with self._turn():
             self._require_match_call(ids)
             spent = self.spent
             self._count(match_calls=spent.match_calls + 1, offered_ids=spent.offered_ids + ids)
 
     def spend_lookup(self, ids: int, known_ids: int) -> None:
         """Count a look-up's ids as offered, and the known ones as scored rows too, or refuse."""
-        with self._lock:
+        with self._turn(lookup=(ids, known_ids)):
             self._require_ids(ids)
             # These stay counted if the rows are refused, since that shows how many are known.
             self._count_ahead("offered_ids", ids, self._policy.max_offered_ids)
@@ -235,6 +253,50 @@ class UsageMeter:
         with self._lock:
             if self._stored != self.spent:
                 self._write(self.spent)
+
+    @property
+    def _span(self) -> str:
+        return self._policy.cap_span
+
+    @contextmanager
+    def _turn(self, lookup: tuple[int, int] | None = None) -> Iterator[None]:
+        """Enclose a check of the caps, and the counting that follows it.
+
+        The other meters are left alone for a `lookup` whose ids and rows are stored ahead already.
+        """
+        with self._lock:
+            self._renew_if_due()
+            policy = self._policy
+            is_capped = policy.max_offered_ids is not None or policy.max_scored_rows is not None
+            if not is_capped or (lookup is not None and self._is_stored_ahead(*lookup)):
+                yield
+                return
+            with self._sharing() as self._others:
+                yield
+
+    def _is_stored_ahead(self, ids: int, rows: int) -> bool:
+        return (
+            self.spent.offered_ids + ids <= self._stored.offered_ids
+            and self.spent.scored_rows + rows <= self._stored.scored_rows
+        )
+
+    def _renew_if_due(self) -> None:
+        """Start a new period. When caps first come to renew, all counts so far fall into it."""
+        start = self._policy.period_start()
+        day = self.spent.day
+        if start is None:
+            if day is not None:
+                self._count(day=None, before=Counts())
+        elif day is None:
+            self._count(day=today())
+        elif day < start:
+            self._count(day=today(), before=self.spent.totals())
+            self._others = Counts()
+
+    def _used(self, field: str) -> Any:
+        """Return what has been used of a cap in this period, here and at the other meters."""
+        own = max(0, getattr(self.spent, field) - getattr(self.spent.before, field))
+        return own + (getattr(self._others, field) if field in _SHARED_FIELDS else 0)
 
     def _require_open(self, reservation: Reservation) -> None:
         if self._reservations.get(reservation.job_id) is not reservation:
@@ -253,11 +315,11 @@ class UsageMeter:
             return
         others = [other for other in self._reservations.values() if other is not reservation]
         reserved = sum(other.nodes_per_row for other in others)
-        left = max(0.0, cap - self.spent.nodes_per_row - reserved)
+        left = max(0.0, cap - self._used("nodes_per_row") - reserved)
         affordable = rounds_within(left + free_nodes / rows, nodes, rows)
         if affordable < rounds:
             raise Refusal(
-                f"its policy allows {cap:g} nodes per matched row in all, and {left:.3g} are "
+                f"its policy allows {cap:g} nodes per matched row {self._span}, and {left:.3g} are "
                 f"left: enough for {affordable:,} rounds of this depth on {rows:,} rows"
                 + _next_step("max_nodes_per_row", reserved, ".3g")
             )
@@ -268,10 +330,10 @@ class UsageMeter:
         if cap is None:
             return
         reserved = sum(other.scored_rows for other in self._reservations.values())
-        left = max(0, cap - self.spent.scored_rows - reserved)
+        left = max(0, cap - self._used("scored_rows") - reserved)
         if rows > left:
             raise Refusal(
-                f"its policy allows {cap:,} scored rows in all, and {left:,} are "
+                f"its policy allows {cap:,} scored rows {self._span}, and {left:,} are "
                 f"left, not {rows:,}" + _next_step("max_scored_rows", reserved, ",")
             )
 
@@ -279,19 +341,19 @@ class UsageMeter:
         cap = self._policy.max_offered_ids
         if cap is None:
             return
-        left = max(0, cap - self.spent.offered_ids)
+        left = max(0, cap - self._used("offered_ids"))
         if ids > left:
             raise Refusal(
-                f"its policy allows {cap:,} offered ids in all, and {left:,} are left, not "
+                f"its policy allows {cap:,} offered ids {self._span}, and {left:,} are left, not "
                 f"{ids:,}; every attempt's ids count, so ask its owner to raise max_offered_ids"
             )
 
     def _require_match_call(self, ids: int) -> None:
         cap = self._policy.max_match_calls
-        if cap is not None and self.spent.match_calls >= cap:
+        if cap is not None and self._used("match_calls") >= cap:
             raise Refusal(
-                f"its policy allows counting common ids {cap:,} times in all, and none is left; "
-                "ask its owner to raise max_match_calls"
+                f"its policy allows counting common ids {cap:,} times {self._span}, and none is "
+                "left; ask its owner to raise max_match_calls"
             )
         self._require_ids(ids)
 
@@ -311,7 +373,9 @@ class UsageMeter:
         """Add to a count. A crash may cost the guest a little more: a hundredth of its cap."""
         total = getattr(self.spent, field) + amount
         if total > getattr(self._stored, field):
-            ahead = _MAX_STORED_AHEAD if cap is None else min(_MAX_STORED_AHEAD, cap // 100)
+            ahead = _MAX_STORED_AHEAD
+            if cap is not None:
+                ahead = max(0, min(ahead, cap // 100, cap - self._used(field) - amount))
             self._write(self._stored.model_copy(update={field: total + ahead}))
         self.spent = self.spent.model_copy(update={field: total})
 

@@ -4,6 +4,7 @@ With hidden partitions, a host is not told which rows are in which node. A row's
 goes left or right at a split.
 """
 
+import datetime
 from collections.abc import Sequence
 from typing import Literal
 
@@ -34,6 +35,11 @@ from hetero_boost.wire.requests import (
 )
 
 _MAX_SCORINGS = 1_000_000_000  # a count is stored in 32 bits
+
+
+def today() -> datetime.date:
+    """Return the date in UTC, by which policies end and caps renew."""
+    return datetime.datetime.now(datetime.UTC).date()
 
 
 class Policy(Settings):
@@ -95,6 +101,11 @@ class Policy(Settings):
     max_match_calls: int | None = Field(
         20, ge=0, description="How often the guest may count the common ids of a dataset."
     )
+    caps_renew: Literal["day", "month", "year"] | None = Field(
+        None,
+        description="Start the counts of these four caps and of max_scorings_per_id afresh with "
+        "each calendar day, month or year, in UTC. By default they never do.",
+    )
     min_rounds: int = Field(
         10,
         ge=0,
@@ -117,6 +128,23 @@ class Policy(Settings):
         le=MAX_NOISE,
         description="The standard deviation of Gaussian noise on each sum, in slot units.",
     )
+
+    @property
+    def cap_span(self) -> str:
+        """The time for which a cap holds, as the end of a phrase such as "100 rows in all"."""
+        return "in all" if self.caps_renew is None else f"each {self.caps_renew}"
+
+    def period_start(self) -> datetime.date | None:
+        """Return the day on which the caps last renewed, or None if they never do."""
+        day = today()
+        match self.caps_renew:
+            case "day":
+                return day
+            case "month":
+                return day.replace(day=1)
+            case "year":
+                return day.replace(month=1, day=1)
+        return None
 
     def require(self, task: Task) -> None:
         """Refuse a task that is not allowed."""

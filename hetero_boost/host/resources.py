@@ -76,6 +76,7 @@ class HostResources:
         scorings: How often this guest has scored each id under a sealed model.
         column_registers: The numbers by which this guest knows each dataset's columns.
         keep_fingerprint_key: Stores that key, at a host that otherwise waits for its first share.
+        record_use: Puts the job's scored and trained rows on record, before the guest has them.
     """
 
     dataset: Callable[[str, Sequence[str]], Snapshot]
@@ -90,3 +91,4 @@ class HostResources:
     scorings: ScoringCounts = field(default_factory=lambda: ScoringCounts(cap=None))
     column_registers: DatasetRegisters = field(default_factory=RegistersInMemory)
     keep_fingerprint_key: Callable[[], None] = lambda: None
+    record_use: Callable[[], None] = lambda: None

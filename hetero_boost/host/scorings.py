@@ -10,7 +10,8 @@ share one count, which can only withhold a score too early.
 import hashlib
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Self
 
@@ -61,8 +62,29 @@ class Tally:
         return np.where(self.hashes[places] == hashes, self.counts[places], 0)
 
 
+@dataclass(frozen=True)
+class News:
+    """How stored counts have changed: by what others have added, or else to a whole new tally."""
+
+    tally: Tally
+    is_whole: bool
+
+
+def hash_ids(encoded_ids: NDArray[np.object_], key: bytes) -> Hashes:
+    """Return the id hashes: keyed BLAKE2b, read as little-endian numbers."""
+    digests = [
+        hashlib.blake2b(encoded, digest_size=_HASH_BYTES, key=key).digest()
+        for encoded in encoded_ids.tolist()
+    ]
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
 class ScoringCounts:
-    """One guest's scorings of each id. Jobs and look-ups on several threads may use it at once."""
+    """One guest's scorings of each id. Jobs and look-ups on several threads may use it at once.
+
+    Attributes:
+        cap: The most scorings of an id. With None, nothing is counted.
+    """
 
     def __init__(
         self,
@@ -70,14 +92,17 @@ class ScoringCounts:
         key: bytes | None = None,
         earlier: Tally | None = None,
         store: Callable[[Tally], None] = lambda added: None,
+        sharing: Callable[[], AbstractContextManager[News | None]] = nullcontext,
     ) -> None:
         """`store` gets each addition to the counts, and must have it on the disk when it returns.
 
-        `earlier` has the counts so far, by hashes under `key`. With no cap, nothing is counted.
+        `earlier` has the counts so far, by hashes under `key`. `sharing` keeps other processes from
+        the stored counts, and yields what has become of them since its last call.
         """
-        self._cap = cap
+        self.cap = cap
         self._key = key or secrets.token_bytes(KEY_BYTES)
         self._store = store
+        self._sharing = sharing
         # An id's count is the sum of two tallies, so that a look-up rewrites only the small one.
         self._earlier = earlier or Tally.empty()
         self._recent = Tally.empty()
@@ -89,17 +114,17 @@ class ScoringCounts:
         A row that is named twice counts twice, and its first places are admitted first. A row that
         is withheld is not counted. If the counts cannot be stored, this raises and counts nothing.
         """
-        if self._cap is None:
+        if self.cap is None:
             return np.ones(len(rows), bool)
-        hashes = self._hash(ids.keys_of(rows))
+        hashes = hash_ids(ids.keys_of(rows), self._key)
         order = np.argsort(hashes, kind="stable")
         hashes = hashes[order]
         is_first = _is_first_of_run(hashes)
         repeats_before = np.arange(len(hashes)) - np.flatnonzero(is_first)[np.cumsum(is_first) - 1]
 
-        with self._lock:
+        with self._turn():
             so_far = self._earlier.counts_of(hashes) + self._recent.counts_of(hashes)
-            fits = so_far + repeats_before < self._cap
+            fits = so_far + repeats_before < self.cap
             if fits.any():
                 self._add(Tally.summed(hashes[fits], np.ones(np.count_nonzero(fits), np.int64)))
         admitted = np.empty(len(rows), bool)
@@ -108,36 +133,47 @@ class ScoringCounts:
 
     def require_room(self, ids: Ids, rows: Rows, times: Counts) -> None:
         """Refuse unless each of these rows could be scored so many `times`. Nothing is counted."""
-        if self._cap is None:
+        if self.cap is None:
             return
-        needed = Tally.summed(self._hash(ids.keys_of(rows)), times)
-        with self._lock:
+        needed = Tally.summed(hash_ids(ids.keys_of(rows), self._key), times)
+        with self._turn():
             so_far = self._earlier.counts_of(needed.hashes) + self._recent.counts_of(needed.hashes)
-        left = np.maximum(0, self._cap - so_far)
+        left = np.maximum(0, self.cap - so_far)
         shortfall = needed.counts - left
         if (shortfall > 0).any():
             worst = shortfall.argmax()
             raise Refusal(
-                f"its policy allows {self._cap:,} sealed scores of each id, and "
+                f"its policy allows {self.cap:,} sealed scores of each id, and "
                 f"{np.count_nonzero(shortfall > 0):,} ids have too few left: one needs "
                 f"{needed.counts[worst]:,} and has {left[worst]:,}; each trial scores every row "
                 "once, so ask for fewer, or ask its owner to raise max_scorings_per_id"
             )
 
+    def catch_up(self) -> None:
+        """Take in any change of the stored counts, so that an erased one leaves memory too."""
+        with self._turn():
+            pass
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Enclose a use of the counts, which are up to date within it."""
+        with self._lock, self._sharing() as news:
+            if news is not None and news.is_whole:
+                self._earlier = news.tally
+                self._recent = Tally.empty()
+            elif news is not None:
+                self._remember(news.tally)
+            yield
+
     def _add(self, added: Tally) -> None:
         self._store(added)
+        self._remember(added)
+
+    def _remember(self, added: Tally) -> None:
         self._recent += added
         if len(self._recent.hashes) > _MAX_RECENT:
             self._earlier += self._recent
             self._recent = Tally.empty()
-
-    def _hash(self, encoded_ids: NDArray[np.object_]) -> Hashes:
-        """Return the id hashes: keyed BLAKE2b, read as little-endian numbers."""
-        digests = [
-            hashlib.blake2b(encoded, digest_size=_HASH_BYTES, key=self._key).digest()
-            for encoded in encoded_ids.tolist()
-        ]
-        return np.frombuffer(b"".join(digests), "<u8")
 
 
 def _is_first_of_run(sorted_hashes: Hashes) -> Bits:

@@ -1,6 +1,7 @@
 """A host's table as jobs see it: fixed while they run, and named by a fingerprint."""
 
 import hmac
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
@@ -35,6 +36,8 @@ class Snapshot:
         rules: What the host says about its columns.
         fingerprint: Changes whenever the table or its rules for training do. The guest is told it.
         blinded: For each guest by name, the host's secret for matching ids, made on first use.
+        checked_at: When the table was last known to be like this, by the monotonic clock.
+        dated: When its file was written or its query was run, in seconds since 1970.
     """
 
     def __init__(
@@ -55,6 +58,8 @@ class Snapshot:
         self.id_columns = [str(name) for name in frame.index.names if name is not None]
         self.fingerprint = _fingerprint(frame, ids, rules, fingerprint_key)
         self.blinded: dict[str, BlindedList] = defaultdict(lambda: BlindedList(ids))
+        self.checked_at = time.monotonic()
+        self.dated = time.time()
         self._read_dates = read_dates
 
     def frame_to_score(self, columns: Sequence[Column] | None, orders: DateOrders) -> Frame:

@@ -1,5 +1,6 @@
 """What one guest has spent of one dataset's caps, as a host stores it in a `.spent` file."""
 
+import datetime
 from typing import Literal
 
 from pydantic import Field
@@ -15,6 +16,10 @@ class Counts(Record):
     offered_ids: int = Field(0, ge=0)
     match_calls: int = Field(0, ge=0)
 
+    def __add__(self, other: "Counts") -> "Counts":
+        names = Counts.model_fields
+        return Counts(**{name: getattr(self, name) + getattr(other, name) for name in names})
+
 
 class PaidRound(Record):
     """The last round that a job began, which is the one that it repeats if it breaks."""
@@ -27,9 +32,12 @@ class PaidRound(Record):
 class Spent(Counts):
     """A guest's counts for a dataset, and what its jobs may repeat without paying again.
 
-    Format 1 has only `nodes_per_row` and `scored_rows`. Format 2 lacks `match_calls`.
+    Format 1 has only `nodes_per_row` and `scored_rows`. Format 2 lacks `match_calls`. Format 3
+    lacks `day` and `before`. The counts are totals, which no renewal of the caps lowers.
 
     Attributes:
+        day: If the caps renew, some day of the period in which the latest counts were made.
+        before: The totals as that period began.
         repeated_rounds: The rounds that were served again for free, in all.
         repeated_scorings: The attempts that scored rows again for free, since the guest last paid
             for a round.
@@ -38,8 +46,23 @@ class Spent(Counts):
             a digest of the rows.
     """
 
-    format: Literal[1, 2, 3] = 3
+    format: Literal[1, 2, 3, 4] = 4
+    day: datetime.date | None = None
+    before: Counts = Counts()
     repeated_rounds: Count = 0
     repeated_scorings: Count = 0
     last_rounds: dict[RandomId, PaidRound] = Field(default_factory=dict)
     scored_tables: tuple[tuple[RandomId, str], ...] = ()
+
+    def totals(self) -> Counts:
+        """Return the counts alone."""
+        return Counts(**{name: getattr(self, name) for name in Counts.model_fields})
+
+    def since(self, period_start: datetime.date | None) -> Counts:
+        """Return what counts towards caps that last renewed on this day, or that never do."""
+        if period_start is None:
+            return self.totals()
+        if self.day is not None and self.day < period_start:
+            return Counts()
+        added = {name: getattr(self, name) - earlier for name, earlier in self.before}
+        return Counts(**{name: max(0, amount) for name, amount in added.items()})

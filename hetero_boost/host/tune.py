@@ -176,7 +176,9 @@ def _serve_fit(
     # The meter knows each fit as a job of its own. Otherwise it would take a second trial on the
     # same rows for a repeat after a break, and count nothing for it.
     request = replace(request, job_id=random_id())
-    with closing(JobAccount(job.resources.meter, request.job_id)) as account:
+    with closing(
+        JobAccount(job.resources.meter, request.job_id, job.account.note_scored)
+    ) as account:
         job.guest.channel.watch(account.close)
         resources = replace(job.resources, shares=SharesInMemory())
         serve_training(replace(job, resources=resources, account=account), request, None, tables)

@@ -8,6 +8,7 @@ A local host is one that the guest starts itself, as a child process, instead of
 
 import contextlib
 import datetime
+import fcntl
 import json
 import logging
 import os
@@ -18,6 +19,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
+AUDIT_FILE = "audit.jsonl"
 _AUDIT_FORMAT = 1
 _AUDIT_LOCK = threading.Lock()
 _PACKAGES = ("hetero_boost", "hetero_crypto", "hetero_pipelines", "hetero_transfer")
@@ -30,19 +32,21 @@ def log(event: str, **fields: Any) -> None:
         sys.stderr.flush()
 
 
-def audit(folder: Path, record: dict[str, Any]) -> None:
-    """At a host service, append a finished job's record to the audit file, and log it too.
+def audit(folder: Path, record: dict[str, Any]) -> dict[str, Any] | None:
+    """At a host service, append a finished job's record to the audit file.
 
-    The file is opened for each record, so that it can be rotated.
+    Return the record as it was written, or None if that failed. The file is opened for each
+    record, so that it can be rotated.
     """
     from hetero_pipelines.storage.permissions import make_private_file  # a slow import
 
-    log("job ended", **record)
-    path = folder / "audit.jsonl"
+    path = folder / AUDIT_FILE
+    written = {"time": now(), "format": _AUDIT_FORMAT, **record}
     try:
         make_private_file(path)
         with _AUDIT_LOCK, path.open("a+b") as file:
-            line = _json_line(format=_AUDIT_FORMAT, **record).encode()
+            fcntl.flock(file, fcntl.LOCK_EX)  # replicas write here too
+            line = _json_line(**written).encode()
             if _ends_in_mid_line(file):
                 log("warning", message=f"the last record in {path} is cut short; it is left")
                 line = b"\n" + line
@@ -51,6 +55,13 @@ def audit(folder: Path, record: dict[str, Any]) -> None:
             os.fsync(file.fileno())
     except OSError as error:
         log("error", message=f"the audit record cannot be written: {error}")
+        return None
+    return written
+
+
+def now() -> str:
+    """Return the time as logs and audit records have it."""
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
 
 
 def route_warnings_to_log() -> None:
@@ -89,5 +100,4 @@ def _ends_in_mid_line(file: BinaryIO) -> bool:
 
 
 def _json_line(**fields: Any) -> str:
-    now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
-    return json.dumps({"time": now, **fields}) + "\n"
+    return json.dumps({"time": now(), **fields}) + "\n"

@@ -29,5 +29,6 @@ def serve(tmp_path, monkeypatch):
 
     yield serve
     for service in services:
-        if service.process:
-            service.stop()
+        for process in (service, *service.replicas):
+            if process.process:
+                process.stop()

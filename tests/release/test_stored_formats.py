@@ -18,6 +18,7 @@ from hetero_boost.data.ids import read_ids
 from hetero_boost.host.committed_rounds import CommittedRounds
 from hetero_boost.host.scorings import ScoringCounts
 from hetero_pipelines import TrialCache, Updater, connect, load, save
+from hetero_pipelines.hosting.spent_files import read_spent
 from hetero_pipelines.storage.files import read_record
 from hetero_pipelines.storage.scorings_file import read_scorings
 
@@ -306,6 +307,23 @@ def test_a_version_of_format_4_keeps_its_points_its_texts_and_both_profiles(tmp_
     assert "points" in then and "Means" in set(then.reason_1)
     pd.testing.assert_frame_equal(read_table("guest/now.csv"), then)
     assert drift == {"columns": {"age": "constant"}, "hosts": {"telco": 0}}
+
+
+def test_a_hosts_accounts_keep_their_usage_their_period_and_a_suspension(tmp_path, monkeypatch):
+    fixture = ROOT / "tests/fixtures/format-4/accounts"
+    monkeypatch.chdir(shutil.copytree(fixture, tmp_path / "copy"))
+    host = ForkedParty("host")
+    write_host_settings(host)
+    Path("host/state/audit.jsonl").unlink()  # so that only the ledger and the draft can tell
+    usage = pd.DataFrame(host.run("usage", "--service", "host.toml")["usage"])
+    sums = usage[["jobs", "trained_rows", "scored_rows", "lookups", "scored_lookups"]].sum()
+    assert sums.tolist() == [2, 114, 114, 5, 4]
+    [version] = host.run("models", "--service", "host.toml")["versions"]
+    assert (version["state"], version["protocol"]) == ("suspended", "sealed")
+    scorings = read_scorings(Path("host/state/lender/scorings"))
+    spent = read_spent(Path("host/state/lender/people.spent"))
+    assert scorings.total == 118 and scorings.day == spent.day is not None
+    assert spent.since(spent.day).scored_rows >= 118
 
 
 def test_the_stored_figures_of_a_fit_open():

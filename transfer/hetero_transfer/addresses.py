@@ -1,6 +1,18 @@
-"""Tells whether a network address stays on this machine. It runs at the guest and at a host."""
+"""Network addresses: how they are written, and which stay on this machine.
+
+This runs at the guest and at a host.
+"""
 
 import ipaddress
+
+ADDRESS = r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):\d{1,5}"  # MACHINE:PORT, with IPv6 in brackets
+MAX_PORT = 65535
+
+
+def split_address(address: str) -> tuple[str, int]:
+    """Return the machine and the port of MACHINE:PORT, as a socket takes them."""
+    machine, _, port = address.rpartition(":")
+    return machine.strip("[]"), int(port)
 
 
 def is_loopback(address: str | None) -> bool:

@@ -12,18 +12,20 @@ and a new one.
 import datetime
 import os
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
+from cryptography.x509.oid import NameOID
 
 from hetero_transfer.algorithms import USABLE_KEYS, has_verifiable_signature, key_kind
 from hetero_transfer.errors import CertificateError
+from hetero_transfer.issuing import Address, Subject, new_key, sign_own_certificate, signing_request
 
 _PEM = serialization.Encoding.PEM
 
@@ -225,11 +227,7 @@ class Certificates:
         """
         chain = self.own_chain()
         certificate = chain[0]
-        try:
-            key_pem = self.key_file.read_bytes()
-            key = serialization.load_pem_private_key(key_pem, password=None)
-        except (OSError, ValueError, TypeError, UnsupportedAlgorithm):
-            raise CertificateError(f"{self.key_file} is no readable, unencrypted key") from None
+        key_pem, key = self._read_key()
         if key.public_key() != certificate.public_key():
             raise CertificateError(f"{self.key_file} is not the key of {self.own_file}")
         problem = lapse(certificate)
@@ -241,52 +239,48 @@ class Certificates:
         """Read what we trust for the peer with this name."""
         return Trust.read(self.trusted / f"{name}.pem")
 
-    def create(self, name: str, days: int) -> None:
+    def create(
+        self, name: str, days: int, dns_names: Sequence[str] = (), addresses: Sequence[Address] = ()
+    ) -> None:
         """Write a new key, and a self-signed certificate for `name` that lasts so many days.
 
         An existing key or certificate is never replaced.
         """
         if self.key_file.exists() or self.own_file.exists():
             raise CertificateError(f"{self.key_file.parent} has a key or certificate already")
-        key = ec.generate_private_key(ec.SECP256R1())
-        certificate = _sign_own_certificate(key, name, days)
-        key_pem = key.private_bytes(
+        key = new_key()
+        certificate = sign_own_certificate(key, Subject(name, dns_names, addresses), days)
+        self._write_key(key)
+        self.own_file.write_bytes(as_pem([certificate]))
+
+    def signing_request(
+        self, name: str, dns_names: Sequence[str] = (), addresses: Sequence[Address] = ()
+    ) -> bytes:
+        """Return a request to an authority, in PEM form. Make a key first, if there is none."""
+        if not self.key_file.exists():
+            if self.own_file.exists():
+                raise CertificateError(f"{self.own_file} has lost its key; use a new directory")
+            self._write_key(new_key())
+        _, key = self._read_key()
+        if not isinstance(key, ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey):
+            raise CertificateError(f"{self.key_file} should be a key of {USABLE_KEYS}")
+        return signing_request(key, Subject(name, dns_names, addresses)).public_bytes(_PEM)
+
+    def _read_key(self) -> tuple[bytes, PrivateKeyTypes]:
+        """Return our key in PEM form, and parsed."""
+        try:
+            pem = self.key_file.read_bytes()
+            return pem, serialization.load_pem_private_key(pem, password=None)
+        except (OSError, ValueError, TypeError, UnsupportedAlgorithm):
+            raise CertificateError(f"{self.key_file} is no readable, unencrypted key") from None
+
+    def _write_key(self, key: ec.EllipticCurvePrivateKey) -> None:
+        pem = key.private_bytes(
             _PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         )
         self.trusted.mkdir(parents=True, exist_ok=True)
         with open(self.key_file, "xb", opener=_open_for_owner_only) as file:
-            file.write(key_pem)
-        self.own_file.write_bytes(as_pem([certificate]))
-
-
-def _sign_own_certificate(
-    key: ec.EllipticCurvePrivateKey, name: str, days: int
-) -> x509.Certificate:
-    """Make a self-signed certificate that serves a guest or a host, and can issue no other."""
-    serial = x509.random_serial_number()
-    # TLS finds a trusted certificate by its whole subject. Two parties may pick one name, so the
-    # subject holds the serial number too.
-    subject = x509.Name(
-        [
-            x509.NameAttribute(NameOID.COMMON_NAME, name),
-            x509.NameAttribute(NameOID.SERIAL_NUMBER, f"{serial:x}"),
-        ]
-    )
-    uses = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
-    now = datetime.datetime.now(datetime.UTC)
-    return (
-        x509.CertificateBuilder()
-        .issuer_name(subject)
-        .subject_name(subject)
-        .public_key(key.public_key())
-        .serial_number(serial)
-        .not_valid_before(now - datetime.timedelta(days=1))  # the peer's clock may be behind ours
-        .not_valid_after(now + datetime.timedelta(days=days))
-        .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), critical=False)
-        .add_extension(x509.ExtendedKeyUsage(uses), critical=False)
-        .sign(key, hashes.SHA256())
-    )
+            file.write(pem)
 
 
 def _open_for_owner_only(path: str, flags: int) -> int:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import grpc
 
+from hetero_transfer.addresses import split_address
 from hetero_transfer.channel import PATIENCE, Channel, failure_of
 from hetero_transfer.errors import PeerError, PeerFailure, PeerUnavailable
 from hetero_transfer.pacing import OFFER, PacedOutbox
@@ -23,6 +24,8 @@ from hetero_transfer.text import printable
 from hetero_transfer.wire_pb2 import Frame, Piece
 
 if TYPE_CHECKING:
+    from cryptography.x509 import Certificate
+
     from hetero_transfer.tls import GuestTls
 
 _MAX_REASON_CHARACTERS = 200
@@ -51,7 +54,7 @@ class Client:
         *,
         paced: bool = True,
     ) -> None:
-        self._address = address
+        self.address = address
         self._tls = tls
         self._timeout = timeout
         self._patience = patience
@@ -119,10 +122,19 @@ class Client:
         return frame.piece.data
 
     def diagnose(self, peer: str) -> PeerFailure | None:
-        """Say whose certificate is at fault, if that is why the host cannot be reached."""
+        """Say if the proxy or a certificate is why the host cannot be reached."""
         if self._tls is None:
             return None
-        return self._tls.diagnose(peer, self._address, self._timeout / 10)
+        return self._tls.diagnose(peer, self.address, self._timeout / 10)
+
+    def presented_certificate(self) -> "Certificate | None":
+        """Return the certificate that the host shows, unverified, or None if it shows none."""
+        if self._tls is None:
+            return None
+        try:
+            return self._tls.fetch_certificate(self.address, self._timeout / 10)
+        except OSError:
+            return None
 
     def close(self) -> None:
         """Close the connection, which ends any job that is still on it."""
@@ -140,9 +152,9 @@ class Client:
                     "or raise `timeout`"
                 )
             return PeerUnavailable(channel.peer, f"was lost: {reason}")
-        certificate_failure = self.diagnose(channel.peer)
-        if certificate_failure is not None:
-            return certificate_failure
+        cause = self.diagnose(channel.peer)
+        if cause is not None:
+            return cause
         return PeerUnavailable(channel.peer, f"cannot be reached: {reason}")
 
     def _connect(self, peer: str) -> grpc.Channel:
@@ -170,15 +182,21 @@ class Client:
             ("grpc.initial_reconnect_backoff_ms", 100),
             ("grpc.max_reconnect_backoff_ms", 500),  # a host that is back is soon in use again
             ("grpc.client_idle_timeout_ms", _NEVER_MS),
-            ("grpc.enable_http_proxy", 0),
+            ("grpc.enable_http_proxy", 0),  # so `https_proxy` is not read
             ("grpc.enable_retries", 0),  # they would keep copies of what we send
             ("grpc.use_local_subchannel_pool", 1),  # inherit no other connection's back-off
         ]
         if self._tls is None:
-            return grpc.insecure_channel(f"unix:{self._address}", options)
-        if server_name := self._tls.server_name(self._address, self._timeout / 10):
+            return grpc.insecure_channel(f"unix:{self.address}", options)
+        server_name = self._tls.server_name(self.address, self._timeout / 10)
+        dialled = self.address
+        if (proxy := self._tls.proxy) is not None:
+            dialled = proxy.address
+            options += proxy.grpc_options(self.address)
+            server_name = server_name or split_address(self.address)[0]
+        if server_name:
             options.append(("grpc.ssl_target_name_override", server_name))
-        return grpc.secure_channel(f"dns:///{self._address}", self._tls.credentials, options)
+        return grpc.secure_channel(f"dns:///{dialled}", self._tls.credentials, options)
 
 
 def _probe(connection: grpc.Channel, on_answer: Callable[[], None]) -> None:

@@ -48,10 +48,12 @@ class Caller:
         guest: The guest's name, which is "local" on a Unix socket. None means that the certificate
             is no known guest's, and the host must then refuse the call.
         certificate: The fingerprint of the caller's certificate, or "" on a Unix socket.
+        pem: That certificate itself, by which a long call can be identified again.
     """
 
     guest: str | None
     certificate: str = ""
+    pem: bytes = b""
 
 
 # Does the host's side of one job, or of one session.
@@ -91,6 +93,7 @@ class Server:
         run_session: Run | None = None,
     ) -> None:
         self._tls = tls
+        self._tls_in_grpc = tls
         self._timeout = timeout
         self._patience = patience
         self._server = grpc.server(
@@ -110,6 +113,10 @@ class Server:
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         self.port = self._listen(address)
         self._server.start()
+
+    def renew(self, tls: "HostTls") -> None:
+        """Use other certificates: for new connections, and to identify each call from now on."""
+        self._tls = tls
 
     def stop(self) -> None:
         """Take no more calls, give the open ones a moment to end, and then cancel them."""
@@ -141,16 +148,31 @@ class Server:
         try:
             if self._tls is None:
                 return self._server.add_insecure_port(f"unix:{address}")
-            return self._server.add_secure_port(address, self._tls.credentials)
+            credentials = grpc.dynamic_ssl_server_credentials(
+                self._tls.configuration,
+                self._renewed_configuration,
+                require_client_authentication=True,
+            )
+            return self._server.add_secure_port(address, credentials)
         except RuntimeError:
             raise OSError(f"cannot listen on {address}; is it this machine's, and free?") from None
+
+    def _renewed_configuration(self) -> Any:
+        """Return the certificates if they have changed. gRPC asks before each handshake."""
+        tls = self._tls
+        if tls is None or tls is self._tls_in_grpc:
+            return None
+        self._tls_in_grpc = tls
+        return tls.configuration
 
     def _identify(self, context: grpc.ServicerContext) -> Caller:
         """Say which guest made a call."""
         if self._tls is None:
             return Caller("local")
-        guest, fingerprint = self._tls.identify(context)
-        return Caller(guest, fingerprint)
+        properties: Any = context.auth_context()  # lists of bytes, whatever the stubs say
+        pem = properties["x509_pem_cert"][0]
+        guest, fingerprint = self._tls.identify(pem)
+        return Caller(guest, fingerprint, pem)
 
     def _start_job(
         self, run: Run, incoming: Iterator[Frame], context: grpc.ServicerContext

@@ -10,11 +10,11 @@ import socket
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import grpc
 from cryptography import x509
 
+from hetero_transfer.addresses import split_address
 from hetero_transfer.algorithms import USABLE_KEYS
 from hetero_transfer.certificates import (
     Certificates,
@@ -27,6 +27,7 @@ from hetero_transfer.certificates import (
     subject_names,
 )
 from hetero_transfer.errors import PeerError, PeerFailure, PeerUnavailable
+from hetero_transfer.proxy import Proxy
 
 _CACHED_CERTIFICATES = 256
 
@@ -38,9 +39,11 @@ class GuestTls:
 
     Attributes:
         credentials: What gRPC needs to dial the host.
+        proxy: The proxy through which every connection to the host goes, if there is one.
     """
 
-    def __init__(self, certificates: Certificates, host: str) -> None:
+    def __init__(self, certificates: Certificates, host: str, proxy: Proxy | None = None) -> None:
+        self.proxy = proxy
         self._certificates = certificates
         self._trust = certificates.trust(host)
         key, chain = certificates.own()
@@ -55,19 +58,21 @@ class GuestTls:
         gRPC takes one name. So if the trusted certificates bear several, this first looks at the
         one that the host presents. That chooses only the name: gRPC still verifies the host.
         """
-        usual_name = self._expected_name(presented=None)
-        if all(_first_name(pin) == usual_name for pin in self._trust.pins):
+        usual_name = self._expected_name(address, presented=None)
+        if all(_name_of_pin(pin, address) == usual_name for pin in self._trust.pins):
             return usual_name
         try:
-            return self._expected_name(self._fetch_certificate(address, timeout))
+            return self._expected_name(address, self.fetch_certificate(address, timeout))
         except OSError:
             return usual_name
 
     def diagnose(self, peer: str, address: str, timeout: float) -> PeerFailure | None:
-        """Say whose certificate keeps us from the host at `address`, or return None if neither.
+        """Say if the proxy or a certificate keeps us from the host at `address`, or return None.
 
         gRPC reports every failed handshake alike, so this makes more with Python's `ssl`.
         """
+        if self.proxy is not None and (failure := self.proxy.diagnose(peer, address, timeout)):
+            return failure
         trusted = self._trust.certificates
         if self._trust.is_pinned and all(lapse(certificate) for certificate in trusted):
             newest = max(trusted, key=lambda certificate: certificate.not_valid_after_utc)
@@ -82,25 +87,25 @@ class GuestTls:
             return None  # the fault is the network's, or the host is down
         return None if problem is None else PeerError(peer, problem)
 
-    def _expected_name(self, presented: x509.Certificate | None) -> str | None:
+    def _expected_name(self, address: str, presented: x509.Certificate | None) -> str | None:
         """Return the name that a host must bear, given the certificate that it presents, if known.
 
         A pinned certificate is the host's at any address. An authority's must name the address.
         """
         if presented is not None and presented in self._trust.pins:
-            return _first_name(presented)
-        return _first_name(self._trust.pins[0]) if self._trust.is_pinned else None
+            return _name_of_pin(presented, address)
+        return _name_of_pin(self._trust.pins[0], address) if self._trust.is_pinned else None
 
     def _find_problem(self, address: str, timeout: float) -> str | None:
         """Say what is wrong with the host's certificate or with ours, as the host's error."""
-        presented = self._fetch_certificate(address, timeout)
+        presented = self.fetch_certificate(address, timeout)
         if presented is not None:
             if (problem := key_problem(presented)) is not None:
                 return f"has a certificate that {problem}; ask it for one with {USABLE_KEYS}"
             if presented in self._trust.pins and (problem := lapse(presented)) is not None:
                 return f"has a certificate that {problem}"
-        name = self._expected_name(presented)
-        with _shake_hands(self._make_ssl_context(), address, name, timeout) as secure:
+        name = self._expected_name(address, presented)
+        with self._shake_hands(self._make_ssl_context(), address, name, timeout) as secure:
             # In TLS 1.3 the server judges our certificate after our side of the handshake.
             # A server that accepts it starts HTTP/2; one that does not hangs up.
             try:
@@ -125,13 +130,13 @@ class GuestTls:
                 )
         return None
 
-    def _fetch_certificate(self, address: str, timeout: float) -> x509.Certificate | None:
+    def fetch_certificate(self, address: str, timeout: float) -> x509.Certificate | None:
         """Return the certificate that the host presents, unverified, or None if it is malformed."""
         context = self._make_ssl_context()
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
-        name = self._expected_name(presented=None)
-        with _shake_hands(context, address, name, timeout) as secure:
+        name = self._expected_name(address, presented=None)
+        with self._shake_hands(context, address, name, timeout) as secure:
             der = secure.getpeercert(binary_form=True)
         try:
             return x509.load_der_x509_certificate(der or b"")
@@ -148,20 +153,31 @@ class GuestTls:
         context.set_alpn_protocols(["h2"])
         return context
 
+    def _shake_hands(
+        self, context: ssl.SSLContext, address: str, name: str | None, timeout: float
+    ) -> ssl.SSLSocket:
+        """Open a TLS connection to a host that bears `name`, or else the name in its address."""
+        machine, port = split_address(address)
+        if self.proxy is None:
+            plain = socket.create_connection((machine, port), timeout)
+        else:
+            plain = self.proxy.open_tunnel(address, timeout)
+        with plain:  # which the TLS socket takes over
+            return context.wrap_socket(plain, server_hostname=name or machine)
 
-def _first_name(certificate: x509.Certificate) -> str | None:
-    """Return the first name that a certificate bears, if it has any."""
-    return next(iter(subject_names(certificate)), None)
 
+def _name_of_pin(certificate: x509.Certificate, address: str) -> str | None:
+    """Return the name by which to ask for a pinned certificate, if it has any.
 
-def _shake_hands(
-    context: ssl.SSLContext, address: str, name: str | None, timeout: float
-) -> ssl.SSLSocket:
-    """Open a TLS connection to a host that bears `name`, or else the name in its address."""
-    machine, _, port = address.rpartition(":")
-    machine = machine.strip("[]")  # an IPv6 address stands in brackets
-    with socket.create_connection((machine, int(port)), timeout) as plain:
-        return context.wrap_socket(plain, server_hostname=name or machine)  # takes the socket over
+    That is the name which was dialled, if the certificate bears it, since a load balancer may route
+    by it. Otherwise it is the certificate's first.
+    """
+    machine = split_address(address)[0].lower()
+    names = subject_names(certificate)
+    wildcard = f"*.{machine.partition('.')[2]}"
+    if any(name.lower() in (machine, wildcard) for name in names):
+        return machine
+    return next(iter(names), None)
 
 
 @dataclass(frozen=True)
@@ -181,7 +197,7 @@ class HostTls:
         guests: For each guest, the name that its certificate bears if an authority issued it.
 
     Attributes:
-        credentials: What gRPC needs to listen.
+        configuration: Our key and certificate, and those that we trust, as gRPC takes them.
     """
 
     def __init__(self, certificates: Certificates, guests: Mapping[str, str]) -> None:
@@ -190,18 +206,23 @@ class HostTls:
         require_usable(self._trusts.values())
         # Every online look-up is a call, and would otherwise parse and verify the certificate.
         self._cached_identity = functools.lru_cache(_CACHED_CERTIFICATES)(self._find_identity)
+        key, chain = certificates.own()
         roots = b"".join(as_pem(trust.certificates) for trust in self._trusts.values())
-        self.credentials = grpc.ssl_server_credentials(
-            [certificates.own()], roots, require_client_auth=True
+        # gRPC needs some root. With no guest, ours stands in, and `identify` then names nobody.
+        self.configuration = grpc.ssl_server_certificate_configuration(
+            [(key, chain)], roots or chain
         )
 
-    def identify(self, context: grpc.ServicerContext) -> tuple[str | None, str]:
-        """Return the name of the guest that made a call, and the fingerprint of its certificate.
+    def guest_of(self, pem: bytes) -> str | None:
+        """Return the guest whose trusted file accepts a certificate, whether or not it is valid."""
+        return self._cached_identity(pem).guest
+
+    def identify(self, pem: bytes) -> tuple[str | None, str]:
+        """Return the name of the guest that presented a certificate, and its fingerprint.
 
         The name is None unless the certificate is still valid, and is exactly one guest's.
         """
-        properties: Any = context.auth_context()  # lists of bytes, whatever the stubs say
-        identity = self._cached_identity(properties["x509_pem_cert"][0])
+        identity = self._cached_identity(pem)
         # A connection may outlive the certificate that opened it.
         if lapse(identity.certificate) is not None:
             return None, identity.fingerprint

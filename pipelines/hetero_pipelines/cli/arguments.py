@@ -36,6 +36,7 @@ from hetero_pipelines.cli.options import (
     InspectOptions,
     JobOptions,
     LabelOptions,
+    ModelsOptions,
     PredictOptions,
     ReportOptions,
     ScoringOptions,
@@ -48,6 +49,7 @@ from hetero_pipelines.cli.options import (
     TrainOptions,
     TuneOptions,
     UpdateOptions,
+    UsageOptions,
     VerifyOptions,
     VersionsOptions,
 )
@@ -196,6 +198,20 @@ class ServeHostArguments:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class ModelsArguments:
+    """What `hetero-boost models` was given."""
+
+    options: ModelsOptions
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class UsageArguments:
+    """What `hetero-boost usage` was given."""
+
+    options: UsageOptions
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class InspectArguments:
     """What `hetero-boost inspect` was given."""
 
@@ -268,6 +284,8 @@ Arguments = (
     | CheckArguments
     | ServeScoresArguments
     | ServeHostArguments
+    | ModelsArguments
+    | UsageArguments
     | InspectArguments
     | SplitArguments
     | AuditArguments

@@ -168,8 +168,25 @@ _COMMANDS = [
         arguments.ServeHostArguments,
         summary="Serve datasets to guests, as FILE says.",
         details="The file names the datasets, the guests, and what each guest may do. The service "
-        "logs JSON lines on standard error, and runs until it is stopped.",
+        "logs JSON lines on standard error, reads its files again on SIGHUP, and runs until it is "
+        "stopped.",
         example="host.toml",
+    ),
+    Command(
+        "models",
+        HOST,
+        arguments.ModelsArguments,
+        summary="List the guests' models; suspend, restore or delete one.",
+        details="A running service follows a change at once. Give a model's id, or a version's.",
+        example="--service host.toml --suspend 3f9c2a1b",
+    ),
+    Command(
+        "usage",
+        HOST,
+        arguments.UsageArguments,
+        summary="Sum up each guest's jobs, rows and look-ups by month.",
+        details="The sums are those of the audit records. It also says what is left of each cap.",
+        example="--service host.toml --out usage.csv",
     ),
     Command(
         "certs",
@@ -195,7 +212,8 @@ _COMMANDS = [
         summary="Measure what each party gives away, on tables that you hold.",
         details="It trains in this process, runs known attacks on what each party saw, and does so "
         "again under each defence and under the sealed protocol. With --protocol sealed it tries "
-        "only that. By default it uses a holdout of 0.2 and a short key.",
+        "only that. By default it uses a holdout of 0.2 and a short key. A host that has no "
+        "guest yet leaves out --data.",
         example="--data guest.csv --id id --label y --host telco=host.csv",
         takes_job_file=True,
     ),

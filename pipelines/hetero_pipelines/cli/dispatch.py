@@ -13,6 +13,7 @@ from hetero_pipelines.cli.arguments import (
     ExportArguments,
     InspectArguments,
     JobsArguments,
+    ModelsArguments,
     PredictArguments,
     ReportArguments,
     ScreenArguments,
@@ -22,6 +23,7 @@ from hetero_pipelines.cli.arguments import (
     TrainArguments,
     TuneArguments,
     UpdateArguments,
+    UsageArguments,
     VerifyArguments,
     VersionsArguments,
 )
@@ -85,6 +87,14 @@ def run_command(arguments: Arguments) -> dict[str, Any]:
             from hetero_pipelines.commands import serve_host
 
             return serve_host.run(arguments)
+        case ModelsArguments():
+            from hetero_pipelines.commands import models
+
+            return models.run(arguments)
+        case UsageArguments():
+            from hetero_pipelines.commands import usage
+
+            return usage.run(arguments)
         case InspectArguments():
             from hetero_pipelines.commands import inspect
 

@@ -45,6 +45,7 @@ def hosts_without_model(options: HostOptions, connecting: ConnectionSettings) ->
             reading=reading,
             workers=1,
             connecting=connecting,
+            proxy=options.proxy,
         ) as hosts,
     ):
         yield hosts

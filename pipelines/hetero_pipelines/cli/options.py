@@ -6,10 +6,11 @@ A local host is a host that the guest starts itself, as a child process, instead
 service.
 """
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic.fields import FieldInfo
 
 from hetero_boost.params import (
@@ -22,7 +23,9 @@ from hetero_boost.params import (
     Unmatched,
 )
 from hetero_boost.protocols import ProtocolName
+from hetero_boost.records import PARTY_NAME
 from hetero_boost.settings import Names, Settings, as_list
+from hetero_transfer.addresses import ADDRESS, MAX_PORT, split_address
 
 # Marks for a field: it is a positional argument, and it may also be given by its flag.
 POSITIONAL = "positional"
@@ -56,9 +59,28 @@ def takes_sources(field: FieldInfo) -> bool:
     return _READS_SOURCES in field.metadata
 
 
+def _checked_address(text: str) -> str:
+    if not re.fullmatch(ADDRESS, text) or split_address(text)[1] > MAX_PORT:
+        raise ValueError("write it as ADDRESS:PORT, such as 127.0.0.1:9100")
+    return text
+
+
+def _checked_month(text: str) -> str:
+    if not re.fullmatch(r"[0-9]{4}-(0[1-9]|1[0-2])", text):
+        raise ValueError("write it as 2027-01")
+    return text
+
+
+Address = Annotated[str, AfterValidator(_checked_address)]
+
 # Declarations that several groups have in common.
 # Only its text is shared: pydantic 2.11 writes a mark such as POSITIONAL into a shared `Field`.
 _MODEL_HELP = "The model's directory."
+_SERVICE_HELP = "The service's settings file."
+_GUEST: Any = Field(None, pattern=PARTY_NAME, description="Only this guest.")
+_ADMIN: Any = Field(
+    None, description="ADDRESS:PORT for /livez, /readyz and /metrics, in plain HTTP. Default: none."
+)
 _DATA: Any = Field(description="The guest's table, or a .toml file with its SQL query.")
 _LABEL: Any = Field(None, description="The column of labels.")
 _MODEL_VERSION: Any = Field(
@@ -97,6 +119,9 @@ class HostOptions(Settings):
     )
     certs: Path | None = Field(
         None, description="The directory with our key and certificate, and those that we trust."
+    )
+    proxy: str | None = Field(
+        None, description="http://ADDRESS:PORT: reach every host service through this HTTP proxy."
     )
     host_id: Names = _HOST_ID
 
@@ -268,12 +293,68 @@ class CertsOptions(Settings):
     name: str | None = Field(None, description="Make a key and a certificate with this name.")
     days: int = Field(730, ge=1, le=36500, description="How long that certificate lasts.")
     trust: Sources = Field({}, description="NAME=FILE: trust this party's or authority's file.")
+    also_trust: Sources = Field(
+        {}, description="NAME=FILE: trust this file beside what is trusted for NAME, for a renewal."
+    )
+    dns: Names = Field((), description="With --name: a DNS name for the certificate to bear.")
+    ip: Names = Field((), description="With --name: an IP address for it to bear.")
+    csr: Path | None = Field(
+        None,
+        description="With --name: write a signing request for a CA here, in place of a "
+        "certificate. A key that is there already is used.",
+    )
 
 
 class ServeHostOptions(Settings):
-    """The file that `serve-host` takes its settings from."""
+    """The file that `serve-host` takes its settings from, and what this process does with it."""
 
     file: Annotated[Path, POSITIONAL] = Field(description="The service's settings, in TOML.")
+    check: bool = Field(
+        False, description="Only validate the settings, certificates and datasets, and exit."
+    )
+    admin: Address | None = _ADMIN
+    replica: str | None = Field(
+        None,
+        pattern=PARTY_NAME,
+        description="Answer only look-ups, beside the service on this machine, under this name.",
+    )
+    listen: Address | None = Field(None, description="ADDRESS:PORT, in place of the file's.")
+
+    @model_validator(mode="after")
+    def _gives_a_replica_its_own_address(self) -> Self:
+        if self.replica and not (self.listen or self.check):
+            raise ValueError("--replica needs --listen")
+        return self
+
+
+class ModelsOptions(Settings):
+    """Whose models `models` lists, and what it changes first."""
+
+    service: Path = Field(description=_SERVICE_HELP)
+    guest: str | None = _GUEST
+    suspend: str | None = Field(
+        None,
+        description="Refuse the model or the version whose id starts so, until it is restored.",
+    )
+    restore: str | None = Field(None, description="End the suspension of this model or version.")
+    delete: str | None = Field(None, description="Delete our share of this model or version.")
+
+    @model_validator(mode="after")
+    def _changes_one_thing(self) -> Self:
+        if [self.suspend, self.restore, self.delete].count(None) < 2:
+            raise ValueError("give only one of --suspend, --restore and --delete")
+        return self
+
+
+class UsageOptions(Settings):
+    """Whose use `usage` sums up, and where it writes."""
+
+    service: Path = Field(description=_SERVICE_HELP)
+    guest: str | None = _GUEST
+    month: Annotated[str, AfterValidator(_checked_month)] | None = Field(
+        None, description="Only this month, such as 2027-01."
+    )
+    out: Path | None = Field(None, description="Also write the table to this CSV file.")
 
 
 class HistoryOptions(Settings):
@@ -387,6 +468,7 @@ class ServeScoresOptions(Settings):
     bind: str = Field(
         "127.0.0.1", description="The address. Off loopback it needs a token and TLS."
     )
+    admin: Address | None = _ADMIN
     token_file: Path | None = Field(None, description="Holds the token that callers must send.")
     tls_cert: Path | None = Field(None, description="The service's certificate chain, in PEM.")
     tls_key: Path | None = Field(None, description="Its key, in PEM.")
@@ -410,9 +492,14 @@ class UpdateOptions(FitOptions):
 
 
 class AuditOptions(Settings):
-    """The tables of all parties, which whoever runs `audit` must hold."""
+    """The tables of all parties, which whoever runs `audit` must hold, or a host's alone."""
 
-    data: Path = _DATA
+    data: Path | None = Field(
+        None, description="The guest's table. Without it, a guest and its labels are made up."
+    )
+    made_up_rows: int = Field(
+        10_000, ge=100, description="Without --data: how many of the host's people the guest has."
+    )
     host: Sources = Field({}, description="NAME=FILE: a host's table.")
     host_id: Names = _HOST_ID
     workers: int | None = _WORKERS

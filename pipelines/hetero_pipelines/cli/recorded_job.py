@@ -85,6 +85,7 @@ class RecordedJob:
                 reading=local_host_reading(reading, hosts.host_id),
                 workers=computing.workers,
                 connecting=connecting,
+                proxy=hosts.proxy,
             ) as opened,
         ):
             self._make_guest = partial(

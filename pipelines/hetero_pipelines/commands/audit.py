@@ -15,6 +15,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+from hetero_boost.audit.made_up import made_up_guest
 from hetero_boost.audit.modes import Row, audit, audit_sealed
 from hetero_boost.callbacks import Callback
 from hetero_boost.errors import DataError, InvalidArgument, Refusal
@@ -41,6 +42,10 @@ sums, answers, both: the fraction of the host's binned training cells that the g
 scored: the same for held-out rows, from answers. The baseline is each party with only its own data.
 These are known attacks; a better one may find more."""
 
+_MADE_UP_LEGEND = """\
+The guest was made up, so the figures on labels and accuracy say nothing of a real one. Those on the
+host's cells are a guide. They depend on --made-up-rows, --rounds and --depth."""
+
 _SEALED_LEGEND = """\
 These are for a model trained in earnest. A guest that knows some ids' host values can instead train
 with those values as its labels, and then reads a host column from each score almost exactly."""
@@ -66,10 +71,7 @@ def run(arguments: AuditArguments) -> dict[str, Any]:
         raise InvalidArgument("validate_from: an audit takes its held-out rows from `holdout`")
     if not params.holdout:
         raise InvalidArgument("holdout: an audit needs held-out rows")
-    tables = GuestTables(arguments.reading, None, verbatim=params.categorical + params.ignore)
-    X, y, weight = tables.read_labelled(options.data, arguments.labels, needs_weight=True)
-    hosts = {name: _read_host(Path(file), arguments) for name, file in options.host.items()}
-    plan = make_plan(X, y, params, weight=weight, hosts=hosts)
+    plan, hosts = _plan(arguments, params)
 
     with ExitStack() as open_bar:
 
@@ -93,7 +95,31 @@ def run(arguments: AuditArguments) -> dict[str, Any]:
             print(f"\n{_sealed_report(hosts_rows[0], hosts_rows[-1])}\n\n{_SEALED_LEGEND}")
         if advice[name]:
             print("\nWhat would reduce it:", *advice[name], sep="\n  ")
-    return {"modes": rows, "advice": advice}
+    if options.data is None:
+        print(f"\n{_MADE_UP_LEGEND}")
+    return {"modes": rows, "advice": advice, "made_up_guest": options.data is None}
+
+
+def _plan(arguments: AuditArguments, params: Params) -> tuple[Plan, dict[str, Snapshot]]:
+    """Read the tables, or the host's alone, and return the job to try with the hosts' snapshots."""
+    options = arguments.options
+    if options.data is not None:
+        if "made_up_rows" in options.model_fields_set:
+            raise InvalidArgument("give either --data or --made-up-rows")
+        tables = GuestTables(arguments.reading, None, verbatim=params.categorical + params.ignore)
+        X, y, weight = tables.read_labelled(options.data, arguments.labels, needs_weight=True)
+        hosts = {name: _read_host(Path(file), arguments) for name, file in options.host.items()}
+        return make_plan(X, y, params, weight=weight, hosts=hosts), hosts
+
+    if len(options.host) > 1 or arguments.labels.model_fields_set:
+        raise InvalidArgument(
+            "--data is required with labels or several hosts; without it, give one host's table"
+        )
+    [(name, file)] = options.host.items()
+    hosts = {name: _read_host(Path(file), arguments)}
+    X, y = made_up_guest(hosts[name], options.made_up_rows, params.seed)
+    say(f"Made up a guest with {len(X):,} of the host's people, and labels of two classes.")
+    return make_plan(X, y, params, weight=None, hosts=hosts), hosts
 
 
 def _run_trials(

@@ -5,12 +5,10 @@ service.
 """
 
 import os
-import re
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,23 +21,15 @@ from hetero_boost.settings import unknown_setting
 from hetero_boost.wire.public_errors import public_errors
 from hetero_boost.workers.choose import worker_count
 from hetero_pipelines.connecting.local_process import HostProcess
+from hetero_pipelines.connecting.services import Dialler, parse_url
 from hetero_pipelines.hosting.local_orders import MAIN_DATASET, VALIDATION_DATASET
 from hetero_pipelines.storage.files import as_path
 from hetero_pipelines.tables.settings import ReadSettings
-from hetero_transfer.certificates import Certificates
-from hetero_transfer.client import Client
-from hetero_transfer.tls import GuestTls
 
 Folder = str | os.PathLike[str]
 HostSource = Folder | pd.DataFrame  # a service's URL, or a local host's file or table
 
-_SERVICE_URL = re.compile(
-    r"grpcs://"
-    r"(?P<address>(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):(?P<port>\d{1,5}))"  # IPv6 goes in brackets
-    r"/(?P<dataset>[^/]+)"
-)
-_MAX_PORT = 65535
-_OWN_KEYWORDS = ("hosts", "certs", "validation", "model_dir", "host_id", "workers")
+_OWN_KEYWORDS = ("hosts", "certs", "validation", "model_dir", "host_id", "workers", "proxy")
 _FRAMES_TO_USER = 6  # from `open_hosts`, through `connect` and `contextlib`, to the user's line
 
 
@@ -52,6 +42,7 @@ def connect(
     model_dir: Folder | None = None,
     host_id: str | Sequence[str] = (),
     workers: int | None = None,
+    proxy: str | None = None,
     **connecting: Any,
 ) -> Iterator[Hosts]:
     """Open the hosts for a `Guest`, for the length of a `with` block.
@@ -79,6 +70,9 @@ def connect(
         The id columns of local hosts' files. By default they are named as the guest's index is.
     workers : int, optional
         The number of threads of each local host. By default one for each core.
+    proxy : str, optional
+        "http://ADDRESS:PORT" of an HTTP proxy, through which every service is reached. Any
+        credentials come from HETERO_BOOST_PROXY_USER and HETERO_BOOST_PROXY_PASSWORD.
     **connecting
         Any of the six settings below, which say how long the guest waits for its hosts.
     timeout : float, default 30
@@ -135,7 +129,7 @@ def connect(
     # Only opening and closing are ours. An error of the user's block passes through unchanged.
     stack = ExitStack()
     with public_errors():
-        opening = open_hosts(hosts, validation, certs, model_dir, reading, workers, settings)
+        opening = open_hosts(hosts, validation, certs, model_dir, reading, workers, settings, proxy)
         opened = stack.enter_context(opening)
     try:
         yield opened
@@ -153,12 +147,14 @@ def open_hosts(
     reading: ReadSettings,
     workers: int | None,
     connecting: ConnectionSettings,
+    proxy: str | None,
 ) -> Iterator[Hosts]:
     """Yield a link to each host, and close them all afterwards. `connect` describes the arguments.
 
     A local host's file is read with `reading`, unless it is a settings file.
     """
     _check_names(hosts, validation, connecting)
+    dialler = Dialler(certs, proxy, connecting)
     with ExitStack() as stack:
         links = {}
         for name, source in hosts.items():
@@ -166,7 +162,7 @@ def open_hosts(
             if name in validation:
                 sources[VALIDATION_DATASET] = validation[name]
             if any(is_service(source) for source in sources.values()):
-                links[name] = _link_to_service(stack, name, sources, certs, connecting)
+                links[name] = _link_to_service(stack, name, sources, dialler)
                 continue
             if model_dir is None:
                 text = (
@@ -220,38 +216,16 @@ def _as_table(name: str, source: HostSource) -> Path | pd.DataFrame:
     return as_path(f"host {name}", source)
 
 
-@dataclass(frozen=True)
-class _ServiceUrl:
-    """The parts of grpcs://ADDRESS:PORT/DATASET."""
-
-    address: str  # with the port
-    dataset: str
-
-
-def _parse_url(name: str, source: HostSource) -> _ServiceUrl:
-    match = _SERVICE_URL.fullmatch(source) if isinstance(source, str) else None
-    if match is None or not 0 < int(match["port"]) <= _MAX_PORT:
-        raise InvalidArgument(f"write host {name} as grpcs://ADDRESS:PORT/DATASET")
-    return _ServiceUrl(match["address"], match["dataset"])
-
-
 def _link_to_service(
-    stack: ExitStack,
-    name: str,
-    sources: Mapping[str, HostSource],
-    certs: Folder | None,
-    connecting: ConnectionSettings,
+    stack: ExitStack, name: str, sources: Mapping[str, HostSource], dialler: Dialler
 ) -> HostLink:
     """Make the link to a host service, without dialling it yet. `stack` will close it."""
-    main = _parse_url(name, sources[MAIN_DATASET])
+    main = parse_url(name, sources[MAIN_DATASET])
     validation = main
     if VALIDATION_DATASET in sources:
-        validation = _parse_url(name, sources[VALIDATION_DATASET])
-    if validation.address != main.address:
+        validation = parse_url(name, sources[VALIDATION_DATASET])
+    if validation.addresses[0] != main.addresses[0]:
         raise InvalidArgument(f"host {name} must serve validation from the same address")
-    if certs is None:
-        raise InvalidArgument(f"host {name} is a service, which needs `certs`")
-    tls = GuestTls(Certificates(as_path("certs", certs)), name)
-    client = Client(main.address, tls, connecting.timeout, connecting.patience)
+    client = dialler.client(name, main.addresses[0])  # any others answer only look-ups
     stack.enter_context(closing(client))
     return HostLink(client, main.dataset, validation.dataset, service=True)

@@ -97,22 +97,40 @@ class DatasetSource:
         """Return the table as it is now. `id_columns` counts only if the dataset names none."""
         id_columns = self._dataset.id or tuple(id_columns)
         with self._read_lock:
+            checked_at = time.monotonic()
             file_stamp = self._file_stamp()
             last = self._last_read
             if last is not None and self._is_current(last, id_columns, file_stamp):
+                if self._dataset.path:
+                    last.snapshot.checked_at = checked_at
                 return last.snapshot
+            dated = self._date_of_table()
             try:
                 snapshot = self._read(id_columns, file_stamp)
             except DataError:
                 if self._file_stamp() == file_stamp:
                     raise
                 file_stamp = self._file_stamp()  # it was replaced just then: read the new one
+                dated = self._date_of_table()
                 snapshot = self._read(id_columns, file_stamp)
             # The same table keeps its snapshot, and with it the blinded lists of its ids.
             if last is not None and last.snapshot.fingerprint == snapshot.fingerprint:
                 snapshot = _one_of_equals(last.snapshot, snapshot)
+            snapshot.checked_at = checked_at
+            snapshot.dated = dated
             self._last_read = _LastRead(snapshot, id_columns, file_stamp, time.monotonic())
             return snapshot
+
+    def require_fresh(self, snapshot: Snapshot) -> None:
+        """Refuse a snapshot that is too old to serve. Only a service's dataset has such a limit."""
+
+    def _date_of_table(self) -> float:
+        """Return when the file, or any in the folder, was last written. A query's is now."""
+        if not self._dataset.path:
+            return time.time()
+        path = self._folder / self._dataset.path
+        files = [file for file in (path, *path.rglob("*")) if file.is_file()]
+        return max((file.stat().st_mtime for file in files), default=0.0)
 
     def _is_current(self, last: _LastRead, id_columns: tuple[str, ...], file_stamp: object) -> bool:
         """Say whether the last read may stand in for a new one."""

@@ -5,20 +5,27 @@ back to an earlier moment, but not which ids were scored. So the service then do
 the file is restored, or its operator accepts the loss.
 """
 
+import datetime
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from hetero_boost.host.policy import Policy
-from hetero_boost.host.scorings import ScoringCounts, Tally
+import numpy as np
+
+from hetero_boost.host.policy import Policy, today
+from hetero_boost.host.scorings import News, ScoringCounts
 from hetero_boost.protocols import SEALED
 from hetero_pipelines.hosting.spent_files import audit_lines_of_guest
 from hetero_pipelines.logs import log
 from hetero_pipelines.storage.files import DamagedFile
+from hetero_pipelines.storage.locks import folder_lock
 from hetero_pipelines.storage.scorings_file import (
     SCORINGS_FILE,
+    SharedScorings,
     StoredScorings,
-    append_scorings,
     read_scorings,
     write_scorings,
 )
@@ -37,23 +44,49 @@ class GuestScorings:
     def __init__(self, folder: Path, policy: Policy) -> None:
         """Read the counts so far from `folder`, which is this guest's in the service's state."""
         self._path = folder / SCORINGS_FILE
-        self._total: int | None = None
-        if SEALED not in policy.protocols:
-            self.counts = ScoringCounts(cap=0)
-            return
-        stored = _open_scorings(self._path)
-        self._total = stored.total
-        cap = policy.max_scorings_per_id
-        self.counts = ScoringCounts(cap, stored.key, stored.tally, self._store)
+        self._file: SharedScorings | None = None
+        self._policy = policy
+        self.counts = ScoringCounts(cap=0)
+        self.open_for(policy)
+        self.follow(policy)
+
+    def open_for(self, policy: Policy) -> None:
+        """Read the file, if this policy is the first to need it."""
+        if self._file is None and SEALED in policy.protocols:
+            with folder_lock(self._path.parent):
+                stored = _open_scorings(self._path, renews=policy.caps_renew is not None)
+                file = SharedScorings(self._path, stored)
+            sharing = partial(self._sharing, file)
+            self.counts = ScoringCounts(0, stored.key, stored.tally, file.append, sharing)
+            self._file = file
+
+    def follow(self, policy: Policy) -> None:
+        """Go on under a policy that `open_for` has been given."""
+        self._policy = policy
+        self.counts.cap = policy.max_scorings_per_id if SEALED in policy.protocols else 0
 
     def audited(self) -> dict[str, int]:
         """Return the fields of an audit record. They are never ahead of the file."""
-        return {} if self._total is None else {"scorings": self._total}
+        return {} if self._file is None else {"scorings": self._file.total}
 
-    def _store(self, added: Tally) -> None:
-        assert self._total is not None  # or nothing is admitted
-        append_scorings(self._path, added)
-        self._total += int(added.counts.sum())
+    @contextmanager
+    def _sharing(self, file: SharedScorings) -> Iterator[News | None]:
+        """Keep the host's other processes out. Renew the cap if that is due, and yield any news."""
+        with folder_lock(self._path.parent):
+            start = self._policy.period_start()
+            if start is not None and (file.day is None or file.day < start):
+                _renew(self._path, start)
+            yield file.news()
+
+
+def _renew(path: Path, period_start: datetime.date) -> None:
+    """Start a new period, unless another process has. A tally with no day falls into it."""
+    stored = read_scorings(path)
+    if stored.day is None:
+        write_scorings(path, replace(stored, day=today()))
+    elif stored.day < period_start:
+        emptied = stored.keeping(np.zeros(len(stored.tally.hashes), bool))
+        write_scorings(path, replace(emptied, day=today()))
 
 
 def audited_total(path: Path) -> int:
@@ -86,7 +119,7 @@ def way_out_of_loss(path: Path) -> str:
     )
 
 
-def _open_scorings(path: Path) -> StoredScorings:
+def _open_scorings(path: Path, *, renews: bool) -> StoredScorings:
     """Return the counts to go on from. Write them anew, with no torn block and no id twice."""
     audited = audited_total(path)
     try:
@@ -101,6 +134,8 @@ def _open_scorings(path: Path) -> StoredScorings:
             raise DamagedFile(f"{loss}; {way_out_of_loss(path)}")
         log("warning", message=f"{loss}. That is accepted, so the guest may score those ids again")
         stored = replace(stored, forgotten=stored.forgotten + max(0, audited - stored.total))
+    if not renews:
+        stored = replace(stored, day=None)
     write_scorings(path, stored)
     acceptance.unlink(missing_ok=True)  # it must not excuse a later loss
     return stored

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from hetero_boost.errors import Aborted, Unavailable
+from hetero_boost.errors import Aborted, Refusal, Unavailable
 from hetero_boost.host.snapshot import Snapshot
 
 Abort = Callable[[BaseException], None]  # ends a job's attempt, with this error as the reason
@@ -38,7 +38,7 @@ class Handles:
     """
 
     def __init__(self, hold_seconds: float) -> None:
-        self._hold_seconds = hold_seconds
+        self.hold_seconds = hold_seconds
         self._by_guest: dict[str, dict[str, Handle]] = {}  # then by job id, oldest first
         self._why_closed: BaseException | None = None
         self._lock = threading.Lock()
@@ -68,7 +68,7 @@ class Handles:
         """Record that an attempt has ended. Only a `broken` job keeps its handle."""
         with self._lock:
             handle.abort = None
-            handle.expires = time.monotonic() + self._hold_seconds
+            handle.expires = time.monotonic() + self.hold_seconds
             jobs = self._by_guest[guest]
             # The job's id may belong to a newer attempt by now.
             if not broken and jobs.get(job_id) is handle:
@@ -90,6 +90,17 @@ class Handles:
                 for job_id, handle in list(jobs.items()):
                     if not handle.is_running and handle.expires <= now:
                         del jobs[job_id]
+
+    def end_holds(self, has_outlasted: Callable[[Snapshot], bool]) -> None:
+        """End the jobs that hold a snapshot which must go, and drop their handles."""
+        ended = []
+        with self._lock:
+            for jobs in self._by_guest.values():
+                for job_id, handle in list(jobs.items()):
+                    if any(map(has_outlasted, list(handle.snapshots.values()))):
+                        ended.append(jobs.pop(job_id))
+        why = "its table changed too long ago for it to keep the old one; start the job afresh"
+        _abort_running(ended, Refusal(why))
 
     def close(self, why: BaseException) -> None:
         """End every running job with this error, and refuse every later job with it."""

@@ -71,8 +71,25 @@ class LookupCache:
         responder.require_proof(question.share_proof)
         return responder.find(question.ids)
 
+    def tend(
+        self, latest: Mapping[str, Snapshot | None], is_too_long_ago: Callable[[float], bool]
+    ) -> None:
+        """Bring idle versions to each dataset's `latest` snapshot, or else drop them."""
+        with self._lock:
+            for subject, responder in list(self._responders.items()):
+                snapshot = responder.snapshot
+                if (
+                    subject.dataset not in latest
+                    or is_too_long_ago(snapshot.checked_at if snapshot else responder.made_at)
+                    or not self._shares.has(subject.model_id, subject.version_id)
+                ):
+                    del self._responders[subject]
+                elif snapshot is not None and snapshot is not latest[subject.dataset]:
+                    responder.reload_if_due()
+
     def _responder_for(self, question: Lookup) -> LookupResponder:
         subject = _Subject(question.dataset, question.model_id, question.version_id)
+        self._shares.require_in_use(subject.model_id, subject.version_id)
         if not self._shares.has(subject.model_id, subject.version_id):
             raise no_share()
         with self._lock:
@@ -83,7 +100,9 @@ class LookupCache:
             if len(self._responders) > _VERSIONS_KEPT:
                 self._responders.popitem(last=False)
             responder.reload_if_due()
-        return responder.current()
+        current = responder.current()
+        self._sources[subject.dataset].require_fresh(current.snapshot)
+        return current
 
     def _load(self, subject: _Subject, earlier: LookupResponder | None) -> LookupResponder:
         """Load a version with the latest snapshot of its dataset, unless `earlier` has that."""
@@ -120,11 +139,18 @@ class _ReloadingResponder:
 
     def __init__(self, load: Callable[[LookupResponder | None], LookupResponder]) -> None:
         """Start the first load. `load` gets the responder so far, and returns the one to use."""
+        self.made_at = time.monotonic()
         self._load = load
         self._responder: LookupResponder | None = None
         self._last_problem = ""
         self._next_check = math.inf  # no check is due while a load runs
         self._loading = run_in_background(self._reload)
+
+    @property
+    def snapshot(self) -> Snapshot | None:
+        """The snapshot that questions are answered from, once there is one."""
+        responder = self._responder
+        return None if responder is None else responder.snapshot
 
     def reload_if_due(self) -> None:
         """Start another load, if the last one ended a while ago. One thread at a time may call."""

@@ -44,6 +44,12 @@ class LookupSessions:
             with self._lock:
                 channels.remove(channel)
 
+    @property
+    def are_open(self) -> bool:
+        """Whether any guest has a session."""
+        with self._lock:
+            return any(self._channels.values())
+
     def close(self) -> None:
         """End every session, since the service stops."""
         with self._lock:

@@ -1,270 +1,276 @@
-"""The host service, `hetero-boost serve-host`: starting it, admitting calls, and stopping it.
+"""The host service, `hetero-boost serve-host`: starting it, reloading it, and stopping it.
 
-A call is admitted by its certificate. `service_call` then runs it if it is a job, and `lookups`
-answers it if it is a look-up. `lookup_sessions` holds the calls that carry many look-ups.
+`calls` serves whatever arrives. A *replica* is a further process on the service's state, which
+answers only look-ups.
 """
 
-import contextlib
-import fcntl
-import os
 import threading
 import time
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from hetero_boost.errors import InvalidArgument, Refusal, Unavailable
-from hetero_boost.wire import outcomes
-from hetero_boost.wire.messages_pb2 import LookedUp
-from hetero_boost.wire.requests import Task
-from hetero_crypto import backends
-from hetero_pipelines.connecting.dask import workers_for
-from hetero_pipelines.hosting.datasets import DatasetSource
-from hetero_pipelines.hosting.handles import Handles
-from hetero_pipelines.hosting.lookup_cache import LookupCache, reply_frame
-from hetero_pipelines.hosting.lookup_sessions import MOST_SESSIONS, LookupSessions
-from hetero_pipelines.hosting.lookups import GuestLookups
-from hetero_pipelines.hosting.meters import GuestMeters
-from hetero_pipelines.hosting.service_call import GuestAccount, ServiceCall, ServiceResources
-from hetero_pipelines.hosting.settings import GuestPolicy, ServiceSettings
-from hetero_pipelines.jobs.history import History
-from hetero_pipelines.logs import audit, log
-from hetero_pipelines.settings_file import resolve_callback
-from hetero_pipelines.storage.permissions import make_private_folder
-from hetero_pipelines.storage.shares import FingerprintKey, ShareStore, delete_old_checkpoints
-from hetero_pipelines.tables.settings import Dataset
-from hetero_pipelines.tables.sql import database_url
-from hetero_transfer.certificates import Certificates
-from hetero_transfer.channel import Channel
-from hetero_transfer.server import Caller, Server
-from hetero_transfer.tls import HostTls
-from hetero_transfer.wire_pb2 import Frame
+from prometheus_client import CollectorRegistry
 
-_SPARE_CALLS = 8  # for each guest, beyond its jobs: checks, releases, attempts that are ending
-_LOOKUP_CALLS = 64  # at once, for each guest that may make them
-_OTHER_CALLS = 64  # at once, beyond all the guests' own
+from hetero_boost.errors import DataError, InvalidArgument
+from hetero_boost.wire.outcomes import describe
+from hetero_crypto import backends
+from hetero_pipelines.accounts.trail import AuditTrail
+from hetero_pipelines.hosting.calls import Admission, Calls
+from hetero_pipelines.hosting.configuration import Configuration
+from hetero_pipelines.hosting.erasure import ErasureTimes
+from hetero_pipelines.hosting.guest_account import GuestAccount
+from hetero_pipelines.hosting.handles import Handles
+from hetero_pipelines.hosting.housekeeping import Housekeeping
+from hetero_pipelines.hosting.meters import GuestMeters
+from hetero_pipelines.hosting.metrics import HostMetrics, StateCollector
+from hetero_pipelines.hosting.served_dataset import ServedDataset
+from hetero_pipelines.hosting.service_call import ServiceResources
+from hetero_pipelines.hosting.settings import GuestPolicy, ServiceSettings
+from hetero_pipelines.hosting.state_lock import lock_state
+from hetero_pipelines.jobs.history import History
+from hetero_pipelines.logs import log
+from hetero_pipelines.operating.expiry_watch import ExpiryWatch
+from hetero_pipelines.storage.shares import FingerprintKey, ShareStore
+from hetero_transfer.background import run_in_background
+from hetero_transfer.server import Server
+
 _LOOKUP_AUDIT_SECONDS = 60
-_CLEAN_UP_SECONDS = 3600
-_STOP_SECONDS = 1.0  # that running jobs get to tell their guests why they end
-_SECONDS_PER_DAY = 86400
-_NO_POLICY = "it has no policy for the guest with this certificate"
+_ROOM_FOR_NEW_GUESTS = 1024  # in calls at once, since gRPC's limit is fixed as it starts
+
+
+@dataclass(frozen=True)
+class Role:
+    """What sets one process of a host apart. None of it is in host.toml, which all of them read.
+
+    Attributes:
+        replica: Its name, if it is one.
+        listen: Its address, in place of the settings'.
+        stays_ready: It reads its datasets at once and keeps them read, for a probe to see.
+    """
+
+    replica: str | None = None
+    listen: str | None = None
+    stays_ready: bool = False
 
 
 class Service:
     """A host that serves its datasets to several guests. It listens as soon as it is made.
 
-    Its owner calls `sweep` about once a second, and `stop` at the end.
+    Its owner calls `sweep` about once a second, and `stop` at the end, both on one thread.
 
     Attributes:
-        port: The port that it listens on.
+        address, port: Where it listens.
     """
 
-    def __init__(self, settings: ServiceSettings, folder: Path) -> None:
+    def __init__(
+        self,
+        settings: ServiceSettings,
+        folder: Path,
+        role: Role | None = None,
+        registry: CollectorRegistry | None = None,
+    ) -> None:
         """Start the service. Paths in the settings are relative to `folder`."""
+        self._role = role = role or Role()
+        self._folder = folder
         # All that can be wrong with the settings is found before the state is touched.
-        tls = _host_tls(settings, folder)
-        _check_datasets(settings.datasets, folder)
-        callbacks = {
-            name: [resolve_callback(callback) for callback in dataset.callbacks]
-            for name, dataset in settings.datasets.items()
-        }
-        workers = workers_for(settings, folder)
+        self._configuration = Configuration(settings, folder, is_replica=role.replica is not None)
 
         state = folder / settings.state
-        _lock_state(state)
-        key = FingerprintKey(state)
-        key.keep()
-        history = History(state, settings.kept_jobs)
-        for entry in history.close_unfinished():
-            audit(state, entry)
-        sources = {
-            name: DatasetSource(dataset, folder, key.value)
-            for name, dataset in settings.datasets.items()
-        }
-        self._resources = ServiceResources(
-            state=state,
-            history=history,
-            handles=Handles(settings.hold_seconds),
-            sources=sources,
-            callbacks=callbacks,
-            workers=workers,
-            has_cluster=settings.scheduler is not None,
-            timeout=settings.timeout,
-            patience=settings.patience,
-        )
-        self._guests = {
-            name: _open_account(name, policy, key, sources, history)
-            for name, policy in settings.guests.items()
-        }
-        self._open_calls = _OpenCalls()
-        self._sessions = LookupSessions(settings.timeout)
-        self._checkpoint_seconds = _SECONDS_PER_DAY * settings.checkpoint_days
-        self._next_clean_up = 0.0
+        lock_state(state, role.replica)
+        self._key = FingerprintKey(state)
+        self._key.keep()
+        self._history = History(state, settings.kept_jobs)
+        self._trail = AuditTrail(state, role.replica)
+        self._trail.recover()
+        self._housekeeping = None
+        if role.replica is None:
+            self._trail.close_unfinished(self._history)
+            run_in_background(self._trail.fill_ledger)
+            self._housekeeping = Housekeeping(state)
+
+        registry = registry or CollectorRegistry()
+        self._metrics = HostMetrics(registry)
+        self._expiry = ExpiryWatch(registry)
+        self._expiry.follow(self._configuration.expiries)
+        self._handles = Handles(settings.hold_seconds)
+        self._lock = threading.Lock()  # keeps a sweep from seeing half of a reload
+        self._datasets: dict[str, ServedDataset] = {}  # look-ups hold this very dict
+        self._datasets |= self._datasets_for(settings)
+        # A guest that has lost its policy keeps its account, so that no file has two meters.
+        self._accounts: dict[str, GuestAccount] = {}
+        self._open_accounts(settings)
+        self._follow_policies(settings)
+        self._calls = Calls(self._admission(), takes_jobs=role.replica is None)
+        registry.register(StateCollector(self._datasets.copy, self._current_guests))
         self._lookups_counted_since = time.monotonic()
 
         if backends.chosen() == "gmp":
             log("warning", message="training is on the slow path (gmpy2)")
+        self.address = role.listen or settings.listen
+        self._most_calls = self._configuration.most_calls + _ROOM_FOR_NEW_GUESTS
         self._server = Server(
-            settings.listen,
-            self._run_job,
-            tls,
+            self.address,
+            self._calls.run_job,
+            self._configuration.tls,
             timeout=settings.timeout,
             patience=settings.patience,
-            most_calls=_most_calls(settings.guests.values()),
-            answer=self._answer_lookup,
-            run_session=self._run_session,
+            most_calls=self._most_calls,
+            answer=self._calls.answer_lookup,
+            run_session=self._calls.run_session,
         )
         self.port = self._server.port
 
+    def reload(self, settings: ServiceSettings) -> None:
+        """Go over to other settings, and to the certificates as they are now.
+
+        If anything is wrong with them, this raises, and the service goes on as it was.
+        """
+        is_replica = self._role.replica is not None
+        configuration = Configuration(settings, self._folder, is_replica=is_replica)
+        configuration.require_same_base(self._configuration)
+        if configuration.most_calls > self._most_calls:
+            raise InvalidArgument("so many more guests or jobs need a restart")
+        datasets = self._datasets_for(settings)
+        for name, dataset in datasets.items():
+            if dataset is not self._datasets.get(name):
+                dataset.check()
+        self._open_accounts(settings)
+
+        with self._lock:
+            self._configuration = configuration
+            self._datasets |= datasets
+            self._follow_policies(settings)
+            for name in self._datasets.keys() - datasets.keys():
+                del self._datasets[name]
+            self._handles.hold_seconds = settings.hold_seconds
+            self._history.kept = settings.kept_jobs
+            self._expiry.follow(configuration.expiries)
+            self._calls.admission = self._admission()
+            self._server.renew(configuration.tls)
+        self._calls.abort_forbidden_jobs()
+        self.log_doubts()
+
+    def log_doubts(self) -> None:
+        """Warn of what is odd about the settings in use, and of certificates that end soon."""
+        for doubt in self._configuration.doubts():
+            log("warning", message=doubt)
+        self._expiry.warn_if_due()
+
+    def why_not_ready(self) -> str | None:
+        """Say why a call would fail now for a reason of ours, or return None."""
+        if self._calls.is_stopping:
+            return "it is stopping"
+        if self._expiry.has_own_expired():
+            return "its certificate has expired"
+        for name, dataset in self._datasets.copy().items():
+            snapshot = dataset.latest
+            # Look-ups go on from the last table that could be read, but jobs do not.
+            if not dataset.is_readable and (snapshot is None or self._role.replica is None):
+                return f"dataset {name} cannot be read"
+            if snapshot is None:
+                return f"dataset {name} is being read"
+            if dataset.is_stale(snapshot):
+                return f"dataset {name} is stale"
+        return None
+
     def sweep(self) -> None:
-        """Do the chores that are due: expire handles, audit look-ups, delete old checkpoints."""
-        self._resources.handles.expire()
+        """Do the chores that are due."""
+        self._calls.abort_forbidden_jobs()  # as after an end date, or `models --suspend`
+        self._expiry.warn_if_due()
+        with self._lock:
+            settings = self._configuration.settings
+            datasets = self._datasets.copy()
+        self._let_go_of_old_tables(ErasureTimes(settings.erase_seconds), datasets)
+        for guest in self._accounts.values():
+            guest.lookups.counts.sync()
+            with suppress(OSError, DataError):  # which the next scoring will meet, and report
+                guest.meters.scorings.catch_up()
         if time.monotonic() >= self._lookups_counted_since + _LOOKUP_AUDIT_SECONDS:
             self._audit_lookups()
-        if time.monotonic() >= self._next_clean_up:
-            self._next_clean_up = time.monotonic() + _CLEAN_UP_SECONDS
-            delete_old_checkpoints(self._resources.state, self._checkpoint_seconds)
+            self._recover_records()
+        if self._housekeeping is not None:
+            self._housekeeping.do_what_is_due(settings, list(datasets.values()))
 
     def stop(self, why: BaseException) -> None:
         """End every job with this error, stop listening, and audit the last look-ups."""
-        self._resources.handles.close(why)
-        self._sessions.close()
-        self._open_calls.wait_for_none(_STOP_SECONDS)
+        self._calls.stop(why)
         self._server.stop()
         self._audit_lookups()
 
-    def _run_job(self, channel: Channel, caller: Caller) -> None:
-        """Serve a call that opens a job, or refuse it. Each such call has a thread of its own."""
-        with self._open_calls.counted(caller.guest) as open_calls:
-            if caller.guest is None:
-                _refuse(channel, caller, Refusal(_NO_POLICY))
-                return
-            guest = self._guests[caller.guest]
-            if open_calls > guest.policy.max_jobs + _SPARE_CALLS:
-                _refuse(channel, caller, Unavailable("this guest has too many calls open"))
-                return
-            ServiceCall(self._resources, guest, channel, caller.certificate).run()
+    def _datasets_for(self, settings: ServiceSettings) -> dict[str, ServedDataset]:
+        """Return the settings' datasets. Those that have not changed are the ones in use."""
+        times = ErasureTimes(settings.erase_seconds)
+        datasets = {}
+        for name, wanted in settings.datasets.items():
+            dataset = self._datasets.get(name)
+            if dataset is None or (dataset.settings, dataset.times) != (wanted, times):
+                dataset = ServedDataset(name, wanted, self._folder, self._key.value, times)
+            datasets[name] = dataset
+        return datasets
 
-    def _run_session(self, channel: Channel, caller: Caller) -> None:
-        """Serve a call that opens a look-up session, or refuse it."""
-        if caller.guest is None:
-            _refuse(channel, caller, Refusal(_NO_POLICY))
-            return
-        guest = self._guests[caller.guest]
-        try:
-            self._sessions.serve(channel, guest.name, guest.policy, guest.lookups.admit)
-        except Refusal:
-            guest.lookups.count_refused_session()
-        except Exception as error:
-            log("warning", guest=guest.name, message=f"a look-up session broke: {error!r}")
+    def _open_accounts(self, settings: ServiceSettings) -> None:
+        """Read all the counts that the settings' policies need, or raise."""
+        for name, policy in settings.guests.items():
+            if name not in self._accounts:
+                self._accounts = self._accounts | {name: self._new_account(name, policy)}
+            self._accounts[name].meters.open_for(policy)
 
-    def _answer_lookup(self, question: bytes, caller: Caller) -> Frame:
-        """Return the reply to a look-up: its answer, or why there is none."""
+    def _new_account(self, name: str, policy: GuestPolicy) -> GuestAccount:
+        """Open one guest's shares and meters, which lie in a folder of its name."""
+        shares = ShareStore(self._key, name)
+        meters = GuestMeters(self._key.folder / name, policy, self._history, self._role.replica)
+        observe = partial(self._metrics.count_lookup, name)
+        return GuestAccount(name, policy, shares, meters, self._datasets, self._trail, observe)
 
-        def answer() -> LookedUp:
-            if caller.guest is None:
-                raise Refusal(_NO_POLICY)
-            return self._guests[caller.guest].lookups.answer(question)
+    def _follow_policies(self, settings: ServiceSettings) -> None:
+        for name, policy in settings.guests.items():
+            self._accounts[name].follow(policy)
 
-        return reply_frame(answer)
+    def _current_guests(self) -> list[GuestAccount]:
+        return list(self._calls.admission.guests.values())
+
+    def _admission(self) -> Admission:
+        configuration = self._configuration
+        settings = configuration.settings
+        resources = ServiceResources(
+            trail=self._trail,
+            metrics=self._metrics,
+            history=self._history,
+            handles=self._handles,
+            sources=self._datasets.copy(),
+            callbacks=configuration.callbacks,
+            workers=configuration.workers,
+            has_cluster=settings.scheduler is not None,
+            timeout=settings.timeout,
+            patience=settings.patience,
+        )
+        guests = {name: self._accounts[name] for name in settings.guests}
+        return Admission(configuration.tls, guests, resources)
+
+    def _let_go_of_old_tables(
+        self, times: ErasureTimes, datasets: dict[str, ServedDataset]
+    ) -> None:
+        """Bring every holder of a snapshot up to date, or take the snapshot from it."""
+        self._handles.expire()
+        self._handles.end_holds(times.has_outlasted)
+        for dataset in datasets.values():
+            dataset.tend(stays_ready=self._role.stays_ready)
+        latest = {name: dataset.latest for name, dataset in datasets.items()}
+        for guest in self._accounts.values():
+            guest.lookups.cache.tend(latest, times.is_too_long_ago)
 
     def _audit_lookups(self) -> None:
         """Write an audit record for each guest and dataset with look-ups since the last time."""
         now = time.monotonic()
-        seconds = now - self._lookups_counted_since
+        seconds = {"seconds": {"total": now - self._lookups_counted_since}}
         self._lookups_counted_since = now
-        for guest in self._guests.values():
-            for counts in guest.lookups.take_counts():
-                record = {
-                    "guest": guest.name,
-                    "task": Task.LOOKUP.value,
-                    **counts,
-                    "seconds": {"total": seconds},
-                    **guest.meters.settle(),
-                }
-                audit(self._resources.state, record)
+        for guest in self._accounts.values():
+            guest.lookups.counts.audit(seconds, guest.meters.settle)
 
-
-class _OpenCalls:
-    """Counts the calls that each guest has open. Unknown callers are counted under None."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[str | None] = Counter()
-        self._changed = threading.Condition()
-
-    @contextlib.contextmanager
-    def counted(self, guest: str | None) -> Iterator[int]:
-        """Count a call while it lasts. Yield how many the guest has open, this one included."""
-        with self._changed:
-            self._counts[guest] += 1
-            count = self._counts[guest]
+    def _recover_records(self) -> None:
         try:
-            yield count
-        finally:
-            with self._changed:
-                self._counts[guest] -= 1
-                self._changed.notify_all()
-
-    def wait_for_none(self, seconds: float) -> None:
-        """Wait until no call is open, but for no longer than this."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._counts.total() == 0, seconds)
-
-
-def _host_tls(settings: ServiceSettings, folder: Path) -> HostTls:
-    """Load the service's key and certificate, and the certificate that each guest is known by."""
-    certificate_names = {
-        guest: policy.certificate_name or guest for guest, policy in settings.guests.items()
-    }
-    return HostTls(Certificates(folder / settings.certs), certificate_names)
-
-
-def _check_datasets(datasets: Mapping[str, Dataset], folder: Path) -> None:
-    """Refuse a missing file or database URL now, so that the first job does not fail on it."""
-    for name, dataset in datasets.items():
-        if dataset.path and not (folder / dataset.path).exists():
-            raise InvalidArgument(f"datasets.{name}: there is no file {folder / dataset.path}")
-        if dataset.query:
-            database_url(dataset)
-
-
-def _lock_state(state: Path) -> None:
-    """Make the state folder if need be, and keep other services out until this process ends."""
-    state.parent.mkdir(parents=True, exist_ok=True)
-    make_private_folder(state)
-    descriptor = os.open(state, os.O_RDONLY)  # never closed, as that would free the lock
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise InvalidArgument(f"another service is using {state}") from None
-
-
-def _open_account(
-    name: str,
-    policy: GuestPolicy,
-    key: FingerprintKey,
-    sources: Mapping[str, DatasetSource],
-    history: History,
-) -> GuestAccount:
-    """Open one guest's shares and meters, which lie beside the key in a folder of its name."""
-    shares = ShareStore(key, name)
-    meters = GuestMeters(key.folder / name, policy, history)
-    lookups = GuestLookups(policy, LookupCache(sources, shares), meters)
-    return GuestAccount(name, policy, shares, meters, lookups)
-
-
-def _most_calls(policies: Iterable[GuestPolicy]) -> int:
-    """Return how many calls the server takes at once: enough for every guest's full allowance."""
-    calls = _OTHER_CALLS
-    for policy in policies:
-        # The second lot of spare calls is room in which to refuse those over the limit.
-        calls += policy.max_jobs + 2 * _SPARE_CALLS
-        if Task.LOOKUP in policy.tasks:
-            calls += _LOOKUP_CALLS + MOST_SESSIONS
-    return calls
-
-
-def _refuse(channel: Channel, caller: Caller, refusal: Refusal) -> None:
-    """Log a call that is refused before its request is read, and tell the caller why."""
-    log("refused", guest=caller.guest, certificate=caller.certificate, message=str(refusal))
-    outcomes.abort(channel, refusal)
+            self._trail.recover()
+        except OSError as error:
+            log("error", message=f"a dead process's usage cannot be recorded: {describe(error)}")

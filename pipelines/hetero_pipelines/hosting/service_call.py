@@ -13,31 +13,39 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from hetero_boost.callbacks import Callback
-from hetero_boost.errors import Unavailable
+from hetero_boost.errors import DataError, Refusal, Unavailable
 from hetero_boost.host.job import HostJob
 from hetero_boost.host.resources import HostResources
 from hetero_boost.host.snapshot import Snapshot
+from hetero_boost.protocols.host_half import host_half
 from hetero_boost.wire import outcomes
 from hetero_boost.wire.outcomes import Outcome
-from hetero_boost.wire.requests import DatasetRequest, Request, describe_request
+from hetero_boost.wire.requests import (
+    DatasetRequest,
+    MatchRequest,
+    PredictRequest,
+    Request,
+    TrainRequest,
+    describe_request,
+)
 from hetero_boost.workers.interface import Workers
+from hetero_pipelines.accounts.trail import AuditTrail, OpenRecord
 from hetero_pipelines.hosting.datasets import DatasetSource
+from hetero_pipelines.hosting.guest_account import GuestAccount
 from hetero_pipelines.hosting.handles import Handle, Handles
-from hetero_pipelines.hosting.lookups import GuestLookups
-from hetero_pipelines.hosting.meters import GuestMeters
-from hetero_pipelines.hosting.settings import GuestPolicy
+from hetero_pipelines.hosting.metrics import HostMetrics
 from hetero_pipelines.jobs.history import History
 from hetero_pipelines.jobs.recorder import JobRecorder
-from hetero_pipelines.logs import audit, log
+from hetero_pipelines.logs import log
 from hetero_pipelines.storage.column_registers import RegisterFiles
-from hetero_pipelines.storage.shares import ShareStore
 from hetero_transfer.channel import Channel
+from hetero_transfer.server import Caller
 
 _POLL_SECONDS = 0.1
+_PAID_FOR = ("offered_ids", "rows", "trained_rows", "scored_rows")
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,7 @@ class ServiceResources:
     """What a service has for the jobs of all its guests.
 
     Attributes:
-        state: The folder of the audit file.
+        trail: Takes the audit records, and has the folder of the state.
         sources: The datasets, by name.
         callbacks: The host's own for training, by dataset.
         workers: Starts the workers for one job.
@@ -54,7 +62,8 @@ class ServiceResources:
         patience: How long it may take over any later message.
     """
 
-    state: Path
+    trail: AuditTrail
+    metrics: HostMetrics
     history: History
     handles: Handles
     sources: Mapping[str, DatasetSource]
@@ -65,29 +74,21 @@ class ServiceResources:
     patience: float
 
 
-@dataclass(frozen=True)
-class GuestAccount:
-    """What a service keeps for one guest, and for no other."""
-
-    name: str
-    policy: GuestPolicy
-    shares: ShareStore
-    meters: GuestMeters
-    lookups: GuestLookups
-
-
 class ServiceCall:
     """One call that a guest has opened. It becomes a job on record when its request arrives."""
 
     def __init__(
-        self, service: ServiceResources, guest: GuestAccount, channel: Channel, certificate: str
+        self, service: ServiceResources, guest: GuestAccount, channel: Channel, caller: Caller
     ) -> None:
+        self.caller = caller
         self._service = service
         self._guest = guest
         self._channel = channel
         self._job = HostJob(channel)
         # Who calls and for what, as far as is known. The log, history and audit file all get it.
-        self._description: dict[str, Any] = {"guest": guest.name, "certificate": certificate}
+        self._description: dict[str, Any] = {"guest": guest.name, "certificate": caller.certificate}
+        self._record = OpenRecord(service.trail)
+        self._request: Request | None = None  # None until it has been admitted
         self._recorder: JobRecorder | None = None  # None until a well-formed request has come
         self._handle: Handle | None = None  # None unless the job may use a table
 
@@ -104,19 +105,55 @@ class ServiceCall:
         else:
             self._end(None)
 
+    def abort(self, why: BaseException) -> None:
+        """End the call. Any thread may call this."""
+        outcomes.abort(self._channel, why)
+
+    def abort_unless_allowed(self) -> None:
+        """End a running job that would be refused if it came now."""
+        request = self._request
+        if not isinstance(request, DatasetRequest):
+            return
+        policy = self._guest.policy
+        try:
+            self._require_right(request)
+            if isinstance(request, MatchRequest):
+                policy.check_match(request)
+            else:
+                policy.check(request)
+                host_half(request.protocol.name).check_request(policy, request)
+            for dataset in list(self._description["datasets"]):
+                policy.require_dataset(dataset)
+        except (Refusal, DataError) as refusal:
+            self.abort(refusal)
+
+    def _require_right(self, request: DatasetRequest) -> None:
+        """Refuse a guest whose policy has ended, and a model that has been taken back."""
+        self._guest.policy.require_in_force()
+        if isinstance(request, PredictRequest):
+            self._guest.shares.require_in_use(request.model_id, request.version_id)
+        elif isinstance(request, TrainRequest):
+            # A refit keeps none of its parent's splits.
+            base = request.base_version_id if request.start_round else None
+            self._guest.shares.require_in_use(request.model_id, base)
+
     def _admit(self, request: Request) -> HostResources:
         """Put a request on record, take a handle if it needs one, and return what it may use."""
         service = self._service
         guest = self._guest
         self._channel.patience = service.patience
-        self._description |= describe_request(request) | {"datasets": []}
-        abort = partial(outcomes.abort, self._channel)
-        self._recorder = JobRecorder(service.history, request.job_id, self._facts, abort)
+        self._description |= describe_request(request) | {
+            "datasets": [],
+            "record_id": self._record.id,
+        }
+        self._recorder = JobRecorder(service.history, request.job_id, self._facts, self.abort)
         callbacks: Sequence[Callback] = ()
         if isinstance(request, DatasetRequest):
+            self._require_right(request)
             callbacks = service.callbacks.get(request.dataset, ())
             max_jobs = guest.policy.max_jobs
-            self._handle = service.handles.take(guest.name, request.job_id, max_jobs, abort)
+            self._handle = service.handles.take(guest.name, request.job_id, max_jobs, self.abort)
+        self._request = request
         self._recorder.start()
         log("job started", **self._description)
         return HostResources(
@@ -130,8 +167,15 @@ class ServiceCall:
             release=partial(service.handles.release, guest.name),
             meter=guest.meters.meter,
             scorings=guest.meters.scorings,
-            column_registers=RegisterFiles(service.state / guest.name),
+            column_registers=RegisterFiles(service.trail.state / guest.name),
+            record_use=self._record_use,
         )
+
+    def _record_use(self) -> None:
+        """Put what the guest is about to get on the disk, for the record that a crash leaves."""
+        facts = self._facts()
+        self._record.update(self._description | {name: facts[name] for name in _PAID_FOR})
+        self._record.sync()
 
     def _end(self, error: BaseException | None) -> None:
         """Give the handle back, close the history entry, and write the audit record."""
@@ -140,8 +184,9 @@ class ServiceCall:
             job_id = self._description["job_id"]
             self._service.handles.give_back(self._guest.name, job_id, self._handle, broken=broken)
         if self._recorder is not None:
-            spent = self._guest.meters.settle()
-            audit(self._service.state, spent | self._recorder.end(error))
+            record = self._guest.meters.settle() | self._recorder.end(error)
+            self._service.metrics.count_job(record, self._job.status.people)
+            self._record.close(record)
         elif error is not None:
             log("refused", **self._description, message=outcomes.describe(error))
 
@@ -159,13 +204,16 @@ class ServiceCall:
 
     def _wait_for_snapshot(self, dataset: str) -> Snapshot:
         """Have a dataset read in the background. Stop waiting if the job ends or time runs out."""
-        reading = self._service.sources[dataset].begin_snapshot()
+        source = self._service.sources[dataset]
+        reading = source.begin_snapshot()
         deadline = time.monotonic() + self._service.patience
         while wait([reading], _POLL_SECONDS).not_done:
             self._channel.check()
             if time.monotonic() > deadline:
                 raise Unavailable("its table is taking too long to read")
-        return reading.result()
+        snapshot = reading.result()
+        source.require_fresh(snapshot)
+        return snapshot
 
     def _facts(self) -> dict[str, Any]:
         """Return what the history and the audit file say of the job, as it stands now."""
@@ -177,6 +225,8 @@ class ServiceCall:
             "round": status.round,
             "offered_ids": status.offered_ids,
             "rows": status.rows,
+            "trained_rows": status.trained_rows,
+            "scored_rows": status.scored_rows,
             "withheld_rows": status.withheld_rows,
             "drifted_columns": status.drifted_columns,
             "metrics": status.metrics,

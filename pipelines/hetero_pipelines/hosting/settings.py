@@ -1,25 +1,37 @@
 """The settings of a host service, as its file host.toml gives them."""
 
+import datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from hetero_boost.errors import Refusal, quote_first
-from hetero_boost.host.policy import Policy
+from hetero_boost.host.policy import Policy, today
 from hetero_boost.params import ComputeSettings, ConnectionSettings
 from hetero_boost.records import PARTY_NAME
 from hetero_boost.settings import Names
 from hetero_pipelines.jobs.history import KEPT_JOBS, SERVICE_STATE
 from hetero_pipelines.settings_file import check_settings, read_toml, with_underscores
 from hetero_pipelines.tables.settings import Dataset
+from hetero_transfer.addresses import MAX_PORT
 
 Name = Annotated[str, Field(pattern=PARTY_NAME)]
-_MAX_PORT = 65535
 _MAX_QUOTED_CHARACTERS = 64
 # A service waits for its guests as a guest waits for its hosts, so it borrows these two fields.
 _TIMEOUT: Any = ConnectionSettings.model_fields["timeout"]
 _PATIENCE: Any = ConnectionSettings.model_fields["patience"]
+
+
+class ServiceDataset(Dataset):
+    """A dataset as a service offers it."""
+
+    max_age_hours: float | None = Field(
+        None,
+        gt=0,
+        description="Refuse jobs and look-ups if the file was last written, or the query last "
+        "run, longer ago than this.",
+    )
 
 
 class GuestPolicy(Policy):
@@ -34,6 +46,25 @@ class GuestPolicy(Policy):
         None,
         description="If an authority issues its certificate, the name there. Default: its own.",
     )
+    end_date: datetime.date | None = Field(
+        None, description="The last day, in UTC, on which this guest is served."
+    )
+
+    @field_validator("end_date", mode="before")
+    @classmethod
+    def _is_a_day(cls, value: object) -> object:
+        if not isinstance(value, str | datetime.date | None):  # a number would be taken as seconds
+            raise ValueError("write it as 2027-06-30")
+        return value
+
+    @property
+    def has_ended(self) -> bool:
+        return self.end_date is not None and today() > self.end_date
+
+    def require_in_force(self) -> None:
+        """Refuse once the policy has ended."""
+        if self.has_ended:
+            raise Refusal(f"its policy for this guest ended on {self.end_date}")
 
     def require_dataset(self, name: str) -> None:
         """Refuse a dataset that this guest may not use.
@@ -58,14 +89,21 @@ class ServiceSettings(ComputeSettings):
     hold_seconds: float = Field(900, ge=0, description="How long a broken job keeps its snapshot.")
     checkpoint_days: float = Field(30, gt=0, description="How long it keeps its checkpoint.")
     kept_jobs: int = Field(KEPT_JOBS, ge=1, description="How many jobs the history holds.")
-    datasets: dict[Name, Dataset] = Field(description="A table for each, as below.")
-    guests: dict[Name, GuestPolicy] = Field(min_length=1, description="A table for each, as below.")
+    erase_seconds: float = Field(
+        172_800,
+        ge=8,
+        le=1e9,
+        description="The time within which a person who has left a table is gone from the "
+        "service. A job may outlast its table by half of that.",
+    )
+    datasets: dict[Name, ServiceDataset] = Field(description="A table for each, as below.")
+    guests: dict[Name, GuestPolicy] = Field({}, description="A table for each, as below.")
 
     @model_validator(mode="after")
     def _check_port_and_names(self) -> Self:
         """Refuse a port that cannot be, a dataset with no id, and a guest's unknown dataset."""
         _, _, port = self.listen.rpartition(":")
-        if int(port) > _MAX_PORT:
+        if int(port) > MAX_PORT:
             raise ValueError("listen: there is no such port")
         for name, dataset in self.datasets.items():
             if not dataset.id:

@@ -2,11 +2,13 @@
 
 The file is `STATE/GUEST/DATASET.spent`. Each of a guest's audit records repeats its counts, so the
 audit file can stand in for a file that is lost, or has been put back to an earlier moment.
+
+A look-up replica has a file of its own, `DATASET@REPLICA.spent`. A cap holds for their sum.
 """
 
 import json
 import mmap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hetero_boost.host.policy import Policy
@@ -69,7 +71,31 @@ def open_spent(path: Path, policy: Policy, history: History) -> Spent:
 def raised_to(stored: Spent, audited: Spent) -> Spent:
     """Return the stored counts, with the audited ones in place of any that are lower."""
     highest = {key: max(getattr(stored, key), getattr(audited, key)) for key in _ONLY_GROW}
-    return stored.model_copy(update=highest)
+    raised = stored.model_copy(update=highest)
+    # It is not known when the difference was spent, so it counts towards the present period.
+    return stored if raised == stored else raised.model_copy(update={"day": None})
+
+
+def spent_path(folder: Path, dataset: str, replica: str | None = None) -> Path:
+    """Return where the service, or one of its replicas, keeps a guest's counts on a dataset."""
+    return folder / (f"{dataset}.spent" if replica is None else f"{dataset}@{replica}.spent")
+
+
+def spent_paths(folder: Path, dataset: str) -> set[Path]:
+    """Return all the files that there are with a guest's counts on a dataset."""
+    return {*folder.glob(f"{dataset}.spent"), *folder.glob(f"{dataset}@*.spent")}
+
+
+def stored_use(paths: Iterable[Path], policy: Policy) -> Counts:
+    """Add up what these files count towards the caps of the present period."""
+    start = policy.period_start()
+    return sum((read_spent(path).since(start) for path in paths), Counts())
+
+
+def caps_of(policy: Policy) -> dict[str, float]:
+    """Return the caps that a policy has on each dataset, by the name of the count."""
+    caps = {name: getattr(policy, f"max_{name}") for name in Counts.model_fields}
+    return {name: cap for name, cap in caps.items() if cap is not None}
 
 
 def _report_unknown_counts(path: Path, policy: Policy) -> None:

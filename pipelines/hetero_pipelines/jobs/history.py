@@ -61,7 +61,7 @@ _LATEST_TIME = 1e11  # in seconds since 1970; the calendar ends soon after
 _PID_LIMIT = 1 << 31
 _IS_UNFINISHED = f"state IN ('{JobState.CREATED}', '{JobState.RUNNING}')"
 _SILENT_SECONDS = 3600  # a process id may be used again, so a long silence also means it is gone
-_PROCESS_DIED = {
+PROCESS_DIED = {
     "state": JobState.FAILED.value,
     "outcome": "interrupted",  # `Outcome.INTERRUPTED`, whose module is slow to import
     "message": "its process died",
@@ -89,7 +89,7 @@ class History:
         if folder is None:
             folder = user_state_folder()
         self.path = folder / "jobs.sqlite"
-        self._kept = kept
+        self.kept = kept
 
     def create(self, job_id: str, facts: dict[str, Any]) -> int:
         """Add an entry for a job of this process, and return its number. Forget the oldest."""
@@ -104,7 +104,7 @@ class History:
             assert number is not None
             database.execute(
                 f"DELETE FROM jobs WHERE number <= ? AND NOT {_IS_UNFINISHED}",
-                (number - self._kept,),
+                (number - self.kept,),
             )
             return number
 
@@ -159,7 +159,7 @@ class History:
             entry |= json.loads(facts)
             is_unfinished = state in TRANSITIONS
             if is_unfinished and _is_gone(pid, last_heard=updated):
-                entry |= _PROCESS_DIED
+                entry |= PROCESS_DIED
             entries.append(entry)
         return entries
 

@@ -4,7 +4,7 @@ This runs at the guest. A request stays with the app that took it, so a promotio
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -46,11 +46,16 @@ def json_reply(
 
 
 def make_app(
-    scorer: OnlineScorer, reasons: ReasonSettings | None = None, *, has_token: bool
+    scorer: OnlineScorer,
+    reasons: ReasonSettings | None = None,
+    *,
+    has_token: bool,
+    count_rows: Callable[[list[JsonRow]], None] = lambda rows: None,
 ) -> FastAPI:
     """Return the app that serves `/v1/score`, `/health` and the OpenAPI document for a version.
 
     `reasons` apply to a request that asks for an explanation, unless it gives its own.
+    `count_rows` is shown the rows of each reply.
     `has_token` only puts the token in that document. `TokenAuth` checks it, in front of the app.
     """
     model = scorer.model
@@ -77,6 +82,7 @@ def make_app(
         except PeerFailure as failure:
             status = 503 if isinstance(failure, PeerUnavailable) else 502
             return json_reply({"message": str(failure)}, status, {"Retry-After": "1"})
+        count_rows(scored)
         return json_reply({"version": model.version, "rows": scored})
 
     # FastAPI reads the body's type from the annotation, and that type depends on the model.

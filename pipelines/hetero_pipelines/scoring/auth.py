@@ -26,7 +26,7 @@ class TokenAuth:
         With no token, it admits only requests that are addressed to loopback.
         """
         self._current_app = app
-        self._token = token
+        self.token = token
         self._most_bytes = most_bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -38,13 +38,13 @@ class TokenAuth:
 
     def _refusal(self, path: str, headers: Headers) -> Response | None:
         """Return the reply that turns a request away, or None if it may pass."""
-        if self._token is None:
+        if self.token is None:
             # A web page can point a name of its own at loopback, and so reach us through a
             # browser (DNS rebinding). Its requests still carry that name.
             if is_loopback(_host_name(headers)):
                 return None
             return json_reply({"message": "without a token, call this service as localhost"}, 400)
-        if path == "/health" or hmac.compare_digest(_given_token(headers), self._token):
+        if path == "/health" or hmac.compare_digest(_given_token(headers), self.token):
             return None
         challenge = {"WWW-Authenticate": 'Bearer, Basic realm="the token is the password"'}
         return json_reply(

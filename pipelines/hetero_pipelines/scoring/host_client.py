@@ -1,4 +1,4 @@
-"""The scoring service's client for one host's look-ups. It runs at the guest.
+"""The scoring service's client for look-ups at one address. It runs at the guest.
 
 A look-up asks a host which way a few ids go at all its splits, for online scoring. A local host is
 a host that the guest starts itself, as a child process, instead of calling a service.
@@ -37,6 +37,7 @@ class HostClient:
         client = endpoint.client(name) if isinstance(endpoint, HostProcess) else endpoint
         assert isinstance(client, Client)
         self.client = client
+        self.address = "(local)" if link.local else client.address
         self._endpoint = endpoint
         self._name = name
         self._dataset = link.dataset
@@ -50,6 +51,11 @@ class HostClient:
     def has_died(self) -> bool:
         """Tell whether this is a local host whose process has ended. It does not come back."""
         return isinstance(self._endpoint, HostProcess) and self._endpoint.process.poll() is not None
+
+    @property
+    def is_down(self) -> bool:
+        """Whether the last look-up got no answer."""
+        return self._outage is not None
 
     def __call__(self, question: Lookup) -> bytes:
         """Address a question to the host's dataset, send it, and return the answer's bytes."""
@@ -114,4 +120,5 @@ class HostClient:
             self._probing_until = 0.0
         is_down = outage is not None
         if is_down != was_down:
-            log("host down" if is_down else "host up", host=self._name, message=str(outage or ""))
+            event = "host down" if is_down else "host up"
+            log(event, host=self._name, address=self.address, message=str(outage or ""))

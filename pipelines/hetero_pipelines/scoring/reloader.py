@@ -10,21 +10,21 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from starlette.types import ASGIApp
 
 from hetero_boost.data.date_orders import with_given_order
-from hetero_boost.guest.online import OnlineScorer, OnlineScorerWithOwn
+from hetero_boost.guest.online import JsonRow, OnlineScorer, OnlineScorerWithOwn
 from hetero_boost.model import Model
 from hetero_boost.model.display import with_display
 from hetero_boost.params import DisplaySettings, ReasonSettings, Unmatched
 from hetero_boost.wire.outcomes import describe
 from hetero_pipelines.logs import log
 from hetero_pipelines.scoring.app import make_app
-from hetero_pipelines.scoring.host_client import HostClient
+from hetero_pipelines.scoring.replicas import HostReplicas
 from hetero_pipelines.storage.models import ModelStore
 from hetero_pipelines.tables.settings import ReadSettings
 from hetero_transfer.errors import PeerUnavailable
@@ -44,6 +44,7 @@ class ServingSettings:
     has_token: bool  # callers must send a token, which the OpenAPI document then says
     reasons: ReasonSettings = field(default_factory=ReasonSettings)
     display: DisplaySettings = field(default_factory=DisplaySettings)
+    count_rows: Callable[[list[JsonRow]], None] = lambda rows: None  # is shown each reply's
 
 
 class ModelReloader:
@@ -52,12 +53,13 @@ class ModelReloader:
     Attributes
     ----------
     app : serves the version in service.
+    scorer : the app's.
     version : that version's number.
     lost : why the reloader stopped the service, if the process of a local host ended.
     """
 
     def __init__(
-        self, settings: ServingSettings, hosts: Mapping[str, HostClient], reading: ReadSettings
+        self, settings: ServingSettings, hosts: Mapping[str, HostReplicas], reading: ReadSettings
     ) -> None:
         """Load the current version, and start to watch for another.
 
@@ -73,7 +75,7 @@ class ModelReloader:
         self.lost: PeerUnavailable | None = None
         self.version = self._store.current()
         self._ids = self._store.files.claimed_ids(self.version)
-        self.app = self._load(self.version)
+        self.app, self.scorer = self._load(self.version)
         threading.Thread(target=self._watch, daemon=True).start()
 
     def stop(self) -> None:
@@ -85,7 +87,7 @@ class ModelReloader:
         last_problem = ""
         while not self._stopped.wait(_RETRY_SECONDS if last_problem else _POLL_SECONDS):
             for name, host in self._hosts.items():
-                if host.has_died():
+                if host.clients[0].has_died():
                     self.lost = PeerUnavailable(name, "was lost: its process ended")
                     os.kill(os.getpid(), signal.SIGTERM)  # the server then shuts down in order
                     return
@@ -104,21 +106,24 @@ class ModelReloader:
         # After a restore, the same number may stand for another version.
         ids = self._store.files.claimed_ids(version)
         if version != self.version or ids != self._ids:
-            self.app = self._load(version)
+            self.app, self.scorer = self._load(version)
             self._ids = ids
             self.version = version
             log("serving", version=version)
 
-    def _load(self, version: int) -> ASGIApp:
-        """Return the app for a version, once its hosts are ready for it or are found to be down."""
+    def _load(self, version: int) -> tuple[ASGIApp, OnlineScorer]:
+        """Return a version's app and scorer, once its hosts are ready or are found to be down."""
         stored = self._store.load(version)
         reading = with_given_order(stored.reading, self._reading.get("date_order"))
         model = stored.model_copy(update={"reading": reading | self._reading})
         scorer = self._scorer(with_display(model, self._settings.display))
-        app = make_app(scorer, self._settings.reasons, has_token=self._settings.has_token)
+        settings = self._settings
+        app = make_app(
+            scorer, settings.reasons, has_token=settings.has_token, count_rows=settings.count_rows
+        )
         self._wait_for_hosts(scorer)
         scorer.watch_for_drift()
-        return app
+        return app, scorer
 
     def _scorer(self, model: Model) -> OnlineScorer:
         """Return the scorer of a version, which treats unmatched rows as the settings ask."""
@@ -132,7 +137,7 @@ class ModelReloader:
         """Look up no ids until the hosts answer, which makes them load the version's shares.
 
         A host that is down is not waited for, since it may come back while the service runs. A
-        refusal is raised, and so is a fault in the certificates.
+        refusal is raised, and so is a fault in the certificates or a refusal of the proxy.
         """
         deadline = time.monotonic() + _READY_SECONDS
         while time.monotonic() < deadline:
@@ -142,7 +147,7 @@ class ModelReloader:
             except PeerUnavailable as failure:
                 host_answered = bool(failure.code)
                 if not host_answered:
-                    distrust = self._hosts[failure.party].client.diagnose(failure.party)
+                    distrust = self._hosts[failure.party].clients[0].client.diagnose(failure.party)
                     if distrust and not isinstance(distrust, PeerUnavailable):
                         raise distrust from None
                     return

@@ -4,6 +4,7 @@ fingerprint-key.json
 GUEST/MODEL_ID/date-orders              whether the day or the month came first, by column
 GUEST/MODEL_ID/column-numbers           the model's register of column numbers, if it needs one
 GUEST/MODEL_ID/committed-rounds         the rounds of its sealed versions, even deleted ones
+GUEST/MODEL_ID/withdrawn                what the operator has suspended or deleted of it
 GUEST/MODEL_ID/VERSION_ID.json          the share of a finished version
 GUEST/MODEL_ID/VERSION_ID.json.sha256   its checksum
 GUEST/MODEL_ID/VERSION_ID.profile       how its columns were spread in that version's training rows
@@ -41,6 +42,7 @@ from hetero_pipelines.storage.files import (
     write_record,
 )
 from hetero_pipelines.storage.journal import JOURNAL_SUFFIX, Journal
+from hetero_pipelines.storage.withdrawals import read_withdrawn
 
 logger = logging.getLogger(__name__)
 
@@ -122,8 +124,13 @@ class ShareStore:
         require_same_ids(share)
         return share
 
+    def require_in_use(self, model_id: str, version_id: str | None) -> None:
+        """Refuse a model, or one of its versions, that the operator has suspended or deleted."""
+        read_withdrawn(self._folder / model_id).require_in_use(version_id)
+
     def checkpoint(self, share: HostShare) -> None:
         """Store an unfinished share, in place of any earlier checkpoint of the same version."""
+        self.require_in_use(share.model_id, share.version_id)
         self._key.keep()  # a resumed job must find the same fingerprints
         path = self._checkpoint_path(share.model_id, share.version_id)
         Journal(path).start(share, share.version_id)
@@ -140,6 +147,7 @@ class ShareStore:
 
     def commit(self, share: HostShare) -> None:
         """Store a finished share for good, and delete its checkpoint."""
+        self.require_in_use(share.model_id, share.version_id)
         write_immutable(self._finished_path(share.model_id, share.version_id), share)
         self.discard_checkpoint(share.model_id, share.version_id)
 

@@ -12,6 +12,7 @@ from hetero_boost.data.date_orders import DateOrders
 from hetero_boost.errors import DataError
 from hetero_boost.host.committed_rounds import CommittedRounds
 from hetero_boost.share import HostShare
+from hetero_pipelines.accounts.ledger import WAY_OUT, Ledger
 from hetero_pipelines.hosting.guest_scorings import audited_total, loss_of_scorings, way_out_of_loss
 from hetero_pipelines.hosting.spent_files import (
     audited_counts,
@@ -33,6 +34,7 @@ from hetero_pipelines.storage.shares import (
     FingerprintKey,
     read_profile,
 )
+from hetero_pipelines.storage.withdrawals import WITHDRAWN_FILE, read_withdrawn
 from hetero_pipelines.verifying.column_registers import check_registers
 from hetero_pipelines.verifying.findings import Finding, Findings, Status
 
@@ -75,6 +77,10 @@ def check_shares(state: Path, findings: Findings) -> Mapping[Path, HostShare]:
     for path in sorted(state.glob(f"*/*/{COLUMN_NUMBERS_FILE}")):
         way_out = ", or delete it, and refit with the choices of the host's columns given anew"
         findings.read(path, partial(read_register, path), way_out)
+
+    for path in sorted(state.glob(f"*/*/{WITHDRAWN_FILE}")):
+        way_out = ", or delete it, which ends every suspension of this model"
+        findings.read(path, partial(read_withdrawn, path.parent), way_out)
 
     shares = {}
     for path in sorted(paths):
@@ -121,6 +127,10 @@ def _check_records(state: Path, findings: Findings) -> None:
     elif audit_file.exists():
         message = f"{history.path} is lost; restore it, or the service begins a new history"
         findings.add(history.path, Status.MISSING, message)
+
+    ledger = Ledger(state)
+    if ledger.path.exists():
+        findings.read(ledger.path, ledger.check, WAY_OUT)
 
     spent_files = set(state.glob("*/*.spent"))
     if audit_file.exists():

@@ -1,6 +1,7 @@
 """A host reserves and charges a job's work before it serves it, and bounds the free repeats."""
 
 import contextlib
+import datetime
 
 import pytest
 
@@ -229,3 +230,27 @@ def test_the_stored_counts_are_never_behind_the_look_ups_nor_far_ahead():
         assert served <= stored[-1].scored_rows <= served + 10
         assert 2 * served <= stored[-1].offered_ids <= 2 * served + 20
     assert len(stored) < 200
+
+
+@pytest.mark.parametrize(
+    ("renew", "last_day", "next_day"),
+    [("day", (2027, 3, 9), (2027, 3, 10)), ("month", (2027, 3, 31), (2027, 4, 1))],
+)
+def test_a_cap_renews_as_its_period_ends_and_the_totals_go_on(
+    renew, last_day, next_day, monkeypatch
+):
+    def it_is(day):
+        for module in ("policy", "meter"):
+            monkeypatch.setattr(f"hetero_boost.host.{module}.today", lambda: datetime.date(*day))
+
+    meter = UsageMeter(Policy(max_scored_rows=1000, caps_renew=renew))
+    it_is((2027, 3, 9))
+    meter.spend_lookup(999, 999)
+    it_is(last_day)
+    with pytest.raises(Refusal, match=f"each {renew}, and 1 are left"):
+        meter.spend_lookup(2, 2)
+    it_is(next_day)
+    meter.spend_lookup(1000, 1000)
+    with pytest.raises(Refusal):
+        meter.spend_lookup(1, 1)
+    assert meter.spent.scored_rows == 1999

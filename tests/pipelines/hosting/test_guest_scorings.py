@@ -1,5 +1,7 @@
 """A damaged, lost or stale file of scorings never resets the cap on an id unnoticed."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,3 +85,19 @@ def test_a_lost_or_old_file_stops_the_service_until_that_loss_is_accepted(path, 
     path.unlink()
     with pytest.raises(DataError, match="is lost"):
         serve(path)
+
+
+def test_a_process_passes_over_what_another_was_adding_when_it_died(path):
+    ours, theirs = (GuestScorings(path.parent, POLICY).counts for _ in range(2))
+    first = np.array([0])
+    assert theirs.admit(IDS, first).all()
+    sound = path.read_bytes()
+    theirs.admit(IDS, first)
+    os.truncate(path, len(sound) + 20)
+    assert [ours.admit(IDS, first).all() for _ in range(2)] == [True, False]
+    assert verified(path) == "ok"
+
+    path.with_suffix(".old").write_bytes(sound)
+    path.with_suffix(".old").replace(path)
+    with pytest.raises(DataError, match="an older file took its place"):
+        ours.admit(IDS, first)

@@ -1,0 +1,63 @@
+"""How a person who has left a host's tables leaves its service, within `erase_seconds`.
+
+The service has people in two places.
+
+- Snapshots, with all that is made from them, are in memory. One is let go at the latest half of
+  that time after the table was last seen to be like it, even if that ends a job.
+- The counts of sealed scorings are on the disk. Four times within that time, those of ids that no
+  dataset has are erased. So one pass comes after the last job that could add to such a count.
+"""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hetero_boost.host.scorings import hash_ids
+from hetero_boost.host.snapshot import Snapshot
+from hetero_pipelines.hosting.datasets import DatasetSource
+from hetero_pipelines.logs import log
+from hetero_pipelines.storage.locks import folder_lock
+from hetero_pipelines.storage.scorings_file import read_scorings, write_scorings
+
+
+@dataclass(frozen=True)
+class ErasureTimes:
+    """The parts of `erase_seconds`."""
+
+    erase_seconds: float
+
+    @property
+    def pass_seconds(self) -> float:
+        """The time between two passes over the counts, and the most between two runs of a query."""
+        return self.erase_seconds / 4
+
+    def has_outlasted(self, snapshot: Snapshot) -> bool:
+        """Say whether a snapshot has to be let go."""
+        return self.is_too_long_ago(snapshot.checked_at)
+
+    def is_too_long_ago(self, moment: float) -> bool:
+        """Say the same of whatever was current at this moment, by the monotonic clock."""
+        return time.monotonic() - moment > self.erase_seconds / 2
+
+
+def erase_scorings(path: Path, sources: Iterable[DatasetSource]) -> None:
+    """Erase one guest's counts of the ids that none of these datasets has now.
+
+    If a dataset cannot be read, this raises and erases nothing.
+    """
+    stored = read_scorings(path)  # before the tables, or a newcomer's count would look left over
+    gone = stored.tally.hashes
+    for source in sources:
+        if len(gone) == 0:
+            return
+        gone = gone[~np.isin(gone, hash_ids(source.snapshot().ids.keys, stored.key))]
+    if len(gone) == 0:
+        return
+    with folder_lock(path.parent):
+        latest = read_scorings(path)
+        write_scorings(path, latest.keeping(~np.isin(latest.tally.hashes, gone)))
+    message = f"the counts of {len(gone):,} ids that no dataset has any more are erased"
+    log("erased", guest=path.parent.name, ids=len(gone), message=message)

@@ -1,0 +1,103 @@
+"""Both services' probes say whether requests would succeed, and their metrics what happened."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from deployments import ADMIN, ROWS, Deployment, X
+from parties import cli
+from services import until
+
+STRANGER = ROWS[0] | {"id": "nobody-1234"}
+
+
+def test_a_host_is_ready_while_its_datasets_can_be_served(serve):
+    host = serve(flags=ADMIN, start=False)
+    host.settings = host.settings.replace('id = "id"', 'id = "id"\nmax_age_hours = 2')
+    admin = host.start().admin
+    until(admin.is_ready)
+    assert admin("/livez") == (200, "alive\n")
+    assert [admin("/reload")[0], admin("/readyz", "POST")[0]] == [404, 501]
+
+    table = host.folder / "people.csv"
+    os.utime(table, (time.time() - 3 * 3600,) * 2)
+    until(lambda: admin("/readyz") == (503, "not ready: dataset people is stale\n"))
+    assert admin.metric("dataset_age_seconds") == pytest.approx(3 * 3600, abs=100)
+    table.write_text("secret-column\n1\n")
+    until(lambda: admin("/readyz") == (503, "not ready: dataset people cannot be read\n"))
+    assert (admin("/livez")[0], admin.metric("ready")) == (200, 0)
+    X[["c"]].to_csv(table)
+    until(admin.is_ready)
+
+
+def test_there_is_no_admin_port_unless_it_is_asked_for(serve):
+    host = serve()
+    assert host.events("admin") == []
+    assert "ADDRESS:PORT" in cli("serve-host", host.file, "--admin", "9100", code=2)["message"]
+
+
+def test_metrics_count_what_happened_and_name_nobody(serve):
+    deployed = Deployment(serve, "max_scored_rows = 5000", flags=ADMIN)
+    host = deployed.host.admin
+    deployed.predict()
+    deployed.predict("--shap", code=4)
+    with deployed.scoring(*ADMIN, "--fallback") as service:
+        guest = service.admin
+        assert service({"rows": [*ROWS[:3], STRANGER]})[0] == 200
+        assert service({"rows": []})[0] == 422
+
+        until(lambda: host.metric("jobs_total") == 3)
+        assert host.metric("jobs_total", guest="lender", task="predict", outcome="success") == 1
+        assert host.metric("job_seconds_count", task="train") == 1
+        assert host.metric("matched_ids_total", task="predict") == len(X)
+        assert [host.metric(f"{x}_ids_total", task="lookup") for x in ("offered", "matched")] == [
+            4,
+            3,
+        ]
+        assert host.metric("lookup_seconds_count") > 0
+        assert host.metric("cap_used", cap="max_scored_rows") == len(X) + 3
+        assert host.metric("cap_limit", cap="max_scored_rows") == 5000
+        texts = host("/metrics")[1]
+
+        deployed.host.stop()
+        assert service({"rows": ROWS[:2]})[1]["rows"][0]["fallback"]
+        until(lambda: guest.metric("host_up") == 0)
+        assert guest.is_ready()
+        assert [guest.metric("requests_total", status=x) for x in ("200", "422")] == [2, 1]
+        assert guest.metric("request_seconds_count") == 3
+        rows = [guest.metric(f"{kind}rows_total") for kind in ("", "matched_", "fallback_")]
+        assert (rows, guest.metric("model_version")) == ([6, 3, 2], 1)
+        end = guest.metric("certificate_expiry_timestamp_seconds", party="telco")
+        assert end == pytest.approx(time.time() + 365 * 86400, abs=3600)
+        texts += guest("/metrics")[1]
+    assert "nobody" not in texts and f'"{ROWS[0]["id"]}"' not in texts
+
+
+@pytest.mark.parametrize("protocol", ["lattice", "sealed"])
+def test_the_scoring_service_is_ready_only_while_its_host_answers(serve, protocol):
+    deployed = Deployment(serve, protocol=protocol)
+    with deployed.scoring(*ADMIN) as service:
+        admin = service.admin
+        until(admin.is_ready)
+        deployed.host.stop()
+        until(lambda: "telco does not answer" in admin("/readyz")[1])
+        deployed.host.start()
+        until(admin.is_ready)
+        deployed.operate("models", "--suspend", deployed.summary["model_id"])
+        until(lambda: "telco refuses" in admin("/readyz")[1])
+
+
+def test_a_service_that_is_stopping_is_not_ready_and_finishes_its_requests(serve):
+    deployed = Deployment(serve)
+    with deployed.scoring(*ADMIN, "--lookup-seconds", 60) as service, ThreadPoolExecutor() as pool:
+        until(service.admin.is_ready)
+        deployed.host.process.send_signal(signal.SIGSTOP)
+        reply = pool.submit(service, {"rows": ROWS[:1]})
+        time.sleep(1)  # for the request to be read
+        service.process.send_signal(signal.SIGTERM)
+        until(lambda: service.admin("/readyz") == (503, "not ready: it is stopping\n"))
+        deployed.host.process.send_signal(signal.SIGCONT)
+        assert reply.result()[0] == 200
+        assert service.process.wait(60) == 0
