@@ -6,7 +6,7 @@ INSTALL := $(BIN)/$(PIP_INSTALL) -c constraints.txt
 KERNELS := $(wildcard crypto/*kernel/* tree_kernel/*)
 BUILD := pyproject.toml constraints.txt CMakeLists.txt $(KERNELS)
 
-.PHONY: demo test test-oldest lint proto reference sanitize campaign compatibility bench bench-quick
+.PHONY: demo test test-oldest lint proto reference sanitize campaign compatibility wheel bench bench-quick
 
 demo: $(VENV)/installed
 	$(BIN)/hetero-boost demo
@@ -82,6 +82,35 @@ build/releases/%/installed:
 	$(PYTHON) -m venv $(@D)/venv
 	$(@D)/venv/bin/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) \
 		-c $(@D)/source/constraints.txt './$(@D)/source[report,serve]'
+	@touch $@
+
+# A manylinux wheel in dist/, for the Python that PYTHON names. The compiler is conda-forge's, which
+# links against glibc 2.28 on any machine. Its C++ library is newer than that standard allows, and so
+# goes into the kernels.
+WHEEL := build/wheel
+TOOLCHAIN := $(abspath $(WHEEL)/toolchain)
+wheel: $(TOOLCHAIN)/installed
+	rm -rf $(WHEEL)/venv $(WHEEL)/plain $(WHEEL)/repaired
+	$(PYTHON) -m venv $(WHEEL)/venv
+	$(WHEEL)/venv/bin/$(PIP_INSTALL) 'auditwheel>=6'
+	CXX=$(TOOLCHAIN)/bin/x86_64-conda-linux-gnu-g++ \
+		LDFLAGS='-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL' \
+		$(WHEEL)/venv/bin/python -m pip wheel --quiet --no-deps --wheel-dir $(WHEEL)/plain .
+	PATH=$(TOOLCHAIN)/bin:$$PATH $(WHEEL)/venv/bin/auditwheel repair --only-plat \
+		--plat manylinux_2_28_x86_64 --wheel-dir $(WHEEL)/repaired $(WHEEL)/plain/*.whl
+	$(WHEEL)/venv/bin/auditwheel show $(WHEEL)/repaired/*.whl
+	$(WHEEL)/venv/bin/$(PIP_INSTALL) -c constraints.txt --only-binary :all: $(WHEEL)/repaired/*.whl
+	$(WHEEL)/venv/bin/python -I -c 'import $(KERNEL_MODULES)'
+	mkdir -p dist
+	cp $(WHEEL)/repaired/*.whl dist/
+KERNEL_MODULES := hetero_crypto._kernel, hetero_crypto._curve, hetero_crypto._lattice, \
+	hetero_crypto._transfers, hetero_boost.tree._tree_kernel
+
+# By default, this compiler would write its own folder into each kernel's search path.
+$(TOOLCHAIN)/installed:
+	micromamba create --yes --quiet --prefix $(@D) --channel conda-forge \
+		gxx_linux-64=13 sysroot_linux-64=2.28 patchelf
+	sed -i 's|%{!static:-rpath [^}]*}||; s|-rpath $(@D)/lib||' $(@D)/lib/gcc/*/*/specs
 	@touch $@
 
 bench: $(VENV)/installed-dev

@@ -43,7 +43,7 @@ def _shown_name(entry: Summary) -> str:
 
 
 def describe_gain(gain: Summary) -> str:
-    """Put what the hosts add on held-out rows into one line."""
+    """Say what the hosts add on held-out rows, and how much of that is from their columns."""
     line = (
         f"held-out {gain['metric']}: {gain['joint']:.4g} with the hosts and "
         f"{gain['guest_alone']:.4g} alone, a gain of {gain['gain']:.3g} "
@@ -53,7 +53,7 @@ def describe_gain(gain: Summary) -> str:
     if same_rows is None or same_rows["guest_alone"] == gain["guest_alone"]:
         return line
     return (
-        f"{line}; on the same training rows, the hosts' columns gain {same_rows['gain']:.3g} "
+        f"{line}\n    on the same training rows, the hosts' columns gain {same_rows['gain']:.3g} "
         f"({same_rows['low']:.3g} to {same_rows['high']:.3g})"
     )
 

@@ -157,7 +157,7 @@ def test_the_report_says_what_was_opened_and_no_more(stored):
     new_splits = sum(
         split["round"] == 2 for split in json.loads(host_half(2).read_text())["share"]["splits"]
     )
-    assert f"this version keeps {new_splits} of them" in page
+    assert f"this job added {new_splits}." in page
     for untrue in ("Paillier", "sums per bin", "share a node", "Left or right", "total gain"):
         assert untrue not in validated + page
 

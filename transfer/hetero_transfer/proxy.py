@@ -19,6 +19,8 @@ from hetero_transfer.errors import PeerError, PeerFailure, PeerUnavailable
 USER_VARIABLE = "HETERO_BOOST_PROXY_USER"
 PASSWORD_VARIABLE = "HETERO_BOOST_PROXY_PASSWORD"
 _URL = re.compile(f"http://({ADDRESS})/?", re.IGNORECASE)
+# Tinyproxy answers wrong credentials with the second.
+_CREDENTIAL_STATUSES = (HTTPStatus.PROXY_AUTHENTICATION_REQUIRED, HTTPStatus.UNAUTHORIZED)
 _PASSING_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
@@ -98,7 +100,7 @@ class Proxy:
             self.open_tunnel(target, timeout).close()
         except _NoTunnel as answer:
             status = f"{answer.status} {http.client.responses.get(answer.status, '')}".strip()
-            if answer.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
+            if answer.status in _CREDENTIAL_STATUSES:
                 wish = "refused our credentials" if self.authorization else "needs credentials"
                 advice = f"set {USER_VARIABLE} and {PASSWORD_VARIABLE}"
                 return PeerError(peer, f"{not_asked} {wish} ({status}); {advice}")

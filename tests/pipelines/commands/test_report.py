@@ -220,7 +220,7 @@ def test_a_warm_start_says_what_came_from_its_parent(tmp_path, browser):
 @pytest.mark.parametrize(
     ("settings", "true", "false"),
     [
-        ({"guest_rounds": 1}, ["share a node, in 1 trees", "Paillier"], ["ring-LWE", "metrics"]),
+        ({"guest_rounds": 1}, ["share a node, in 1 tree.", "Paillier"], ["ring-LWE", "metrics"]),
         (
             {"hide_partitions": True, "share_metrics": True},
             ["every row", "metrics"],

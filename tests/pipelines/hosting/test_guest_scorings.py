@@ -11,6 +11,7 @@ from hetero_boost.errors import DataError
 from hetero_boost.host.policy import Policy
 from hetero_pipelines.hosting.guest_scorings import GuestScorings
 from hetero_pipelines.logs import audit
+from hetero_pipelines.storage.scorings_file import read_scorings
 from hetero_pipelines.verifying.host_state import check_state
 
 POLICY = Policy(protocols=("sealed",), max_scorings_per_id=2)
@@ -95,7 +96,7 @@ def test_a_process_passes_over_what_another_was_adding_when_it_died(path):
     theirs.admit(IDS, first)
     os.truncate(path, len(sound) + 20)
     assert [ours.admit(IDS, first).all() for _ in range(2)] == [True, False]
-    assert verified(path) == "ok"
+    assert read_scorings(path).total == 2
 
     path.with_suffix(".old").write_bytes(sound)
     path.with_suffix(".old").replace(path)

@@ -1,14 +1,19 @@
 """Both services' probes say whether requests would succeed, and their metrics what happened."""
 
+import json
 import os
+from contextlib import ExitStack
+from pathlib import Path
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import yaml
+from manual import blocks, page_named
 from deployments import ADMIN, ROWS, Deployment, X
 from parties import cli
-from services import until
+from services import Admin, launch, until
 
 STRANGER = ROWS[0] | {"id": "nobody-1234"}
 
@@ -101,3 +106,38 @@ def test_a_service_that_is_stopping_is_not_ready_and_finishes_its_requests(serve
         deployed.host.process.send_signal(signal.SIGCONT)
         assert reply.result()[0] == 200
         assert service.process.wait(60) == 0
+
+
+def test_the_manifests_commands_start_and_answer_their_probes(serve):
+    deployed = Deployment(serve)
+    deployed.stop_in_order()
+    cli("certs", "--certs", "web", "--name", "scores")
+    Path("token").write_text("a" * 16)
+    deployed.host.file.write_text(
+        f'listen = "127.0.0.1:{deployed.host.port}"\n{deployed.host.settings}'
+    )
+    here = {
+        "/settings/host.toml": deployed.host.file,
+        "/volume/model": "model",
+        "/certs": "certs",
+        "/web/token": "token",
+        "/web/tls.crt": "web/cert.pem",
+        "/web/tls.key": "web/key.pem",
+        "telco=grpcs://telco.example:7443/customers": deployed.flags[1],
+        "0.0.0.0:9100": "127.0.0.1:0",
+        "0.0.0.0": "127.0.0.1",
+        "8443": 0,
+    }
+    manifests = [text for language, text in blocks(page_named("installing")) if language == "yaml"]
+    assert len(manifests) == 2
+    with ExitStack() as stack:
+        for manifest in manifests:
+            deployment, _ = yaml.safe_load_all(manifest)
+            [container] = deployment["spec"]["template"]["spec"]["containers"]
+            process = launch(*(here.get(word, word) for word in container["args"]))
+            stack.callback(process.kill)
+            admin = Admin(next(json.loads(x)["port"] for x in process.stderr if '"admin"' in x))
+            for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+                asked = container[probe]["httpGet"]
+                assert f"0.0.0.0:{asked['port']}" in container["args"]
+                until(lambda admin=admin, asked=asked: admin(asked["path"])[0] == 200)
