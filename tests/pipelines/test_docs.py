@@ -75,7 +75,8 @@ def example_data(folder):
     "story",
     [
         "README training prediction reasons backtests drift serving retraining updates",
-        "trial tables report privacy jobs protocols sealed many-rows offsets screening tuning control",
+        "trial tables report privacy jobs protocols sealed many-rows offsets screening tuning "
+        "control",
     ],
 )
 def test_the_commands_print_what_the_pages_show(example_data, story):

@@ -26,6 +26,7 @@ class Entry(Record):
         lookups: The ids in the look-ups that were answered.
         scored_lookups: Of those, the ids that the host knew and did not withhold.
         versions: When each version was last used in look-ups.
+        is_estimated: The record is the first release's, so `scored_rows` are the matched rows.
     """
 
     key: str
@@ -41,6 +42,7 @@ class Entry(Record):
     lookups: int = Field(0, ge=0)
     scored_lookups: int = Field(0, ge=0)
     versions: dict[str, str] = Field(default_factory=dict)
+    is_estimated: bool = False
 
 
 def entry_of(record: Mapping[str, Any]) -> Entry:
@@ -56,7 +58,7 @@ def entry_of(record: Mapping[str, Any]) -> Entry:
         guest=record["guest"],
         task=task,
         outcome=outcome,
-        dataset=next(iter(record.get("datasets", ())), ""),
+        dataset=next(iter(record.get("datasets", ())), record.get("asked_for", "")),
         protocol=record.get("protocol", "paillier"),
         version_id=record.get("version_id", ""),
         trained_rows=record.get("trained_rows", matched if task == "train" else 0),
@@ -64,6 +66,7 @@ def entry_of(record: Mapping[str, Any]) -> Entry:
         lookups=ids,
         scored_lookups=ids - record.get("unknown_ids", 0) - record.get("withheld_ids", 0),
         versions=record.get("versions", {}),
+        is_estimated=bool(matched) and "scored_rows" not in record,
     )
 
 
@@ -87,6 +90,11 @@ def audited_entries(state: Path) -> Iterator[Entry]:
                 path,
                 unreadable,
             )
+
+
+def compressed_audit_files(state: Path) -> list[Path]:
+    """Return the rotated audit files that `audited_entries` passes over."""
+    return sorted(path for path in state.glob(f"{AUDIT_FILE}*") if path.suffix in _COMPRESSED)
 
 
 def _hash_of(record: Mapping[str, Any]) -> str:

@@ -14,7 +14,6 @@ from hetero_boost.share import HostShare
 from hetero_pipelines.accounts.entries import Entry
 from hetero_pipelines.storage.files import delete_immutable, read_record, write_record
 from hetero_pipelines.storage.locks import folder_lock
-from hetero_pipelines.storage.shares import PROFILE_SUFFIX
 from hetero_pipelines.storage.withdrawals import (
     WITHDRAWN_FILE,
     Withdrawal,
@@ -63,8 +62,12 @@ def withdraw(target: Target, how: Withdrawal | None) -> None:
         if how != "deleted" and "deleted" in (withdrawn.model, _own_state(withdrawn, target)):
             raise InvalidArgument(f"{target} is deleted, and only a backup can bring it back")
         if how is None and _own_state(withdrawn, target) is None:
-            hint = "; restore its model" if withdrawn.model else ""
+            hint = ""
+            if withdrawn.model or (withdrawn.versions and target.version_id is None):
+                hint = f"; restore its {'model' if withdrawn.model else 'versions'}"
             raise InvalidArgument(f"{target} is not itself suspended{hint}")
+        if how is None and target.version_id and withdrawn.model:
+            raise InvalidArgument(f"the whole model is suspended; restore that before {target}")
         # The mark comes first, so that whatever a crash leaves is refused.
         write_record(folder / WITHDRAWN_FILE, _marked(withdrawn, target, how))
         if how == "deleted":
@@ -72,7 +75,7 @@ def withdraw(target: Target, how: Withdrawal | None) -> None:
 
 
 def list_versions(state: Path, entries: Iterable[Entry], guest: str | None) -> list[dict[str, Any]]:
-    """Describe each finished version, by guest, model and age. `entries` are in order of time."""
+    """Describe each version, finished or not, in order of guest, model and age."""
     trainings: dict[tuple[str, str], Entry] = {}
     last_used: dict[tuple[str, str], str] = {}
     for entry in entries:
@@ -112,6 +115,8 @@ def _describe(folder: Path, version_id: str, training: Entry | None) -> dict[str
         states = (withdrawn.model, withdrawn.versions.get(version_id))
         if "deleted" in states:
             return row | {"state": "deleted"}
+        if not path.exists():
+            return row | {"state": "suspended" if any(states) else "unfinished"}
         stored = read_record(path, HostShare)
     except DataError:
         return row | {"state": "damaged"}
@@ -131,8 +136,9 @@ def _model_folders(state: Path, guest: str | None) -> list[Path]:
 
 
 def _version_ids(folder: Path) -> list[str]:
-    """Return a model's finished versions, and those that the operator has deleted."""
-    stored = {path.stem for path in folder.glob("*.json") if re.fullmatch(RANDOM_ID, path.stem)}
+    """Return a model's versions: finished, in training, and deleted by the operator."""
+    paths = [*folder.glob("*.json"), *folder.glob("*.checkpoint")]
+    stored = {path.stem for path in paths if re.fullmatch(RANDOM_ID, path.stem)}
     try:
         marked = read_withdrawn(folder).versions
     except DataError:  # which the list shows, and `withdraw` raises
@@ -155,11 +161,12 @@ def _marked(withdrawn: Withdrawn, target: Target, how: Withdrawal | None) -> Wit
 
 
 def _delete_files(target: Target) -> None:
-    """Delete a version's share and profile, or all of a model but the mark."""
+    """Delete all files of a version, or all of a model's but the mark."""
     folder = target.folder
     if target.version_id is not None:
         delete_immutable(folder / f"{target.version_id}.json")
-        (folder / f"{target.version_id}{PROFILE_SUFFIX}").unlink(missing_ok=True)
+        for path in list(folder.glob(f"{target.version_id}.*")):
+            path.unlink(missing_ok=True)
         return
     for path in list(folder.glob("*.json")):
         delete_immutable(path)

@@ -6,7 +6,9 @@ Its process holds a lock on it. So a draft with no lock is a dead process's, and
 of the host turns it into an audit record.
 """
 
+import itertools
 import json
+import logging
 import mmap
 import os
 import threading
@@ -18,7 +20,12 @@ from typing import Any, Literal
 
 from hetero_boost.errors import DataError
 from hetero_boost.records import Record, random_id
-from hetero_pipelines.accounts.entries import Entry, audited_entries, entry_of
+from hetero_pipelines.accounts.entries import (
+    Entry,
+    audited_entries,
+    compressed_audit_files,
+    entry_of,
+)
 from hetero_pipelines.accounts.ledger import WAY_OUT, Ledger
 from hetero_pipelines.jobs.history import PROCESS_DIED, History
 from hetero_pipelines.logs import AUDIT_FILE, audit, log, now
@@ -26,6 +33,8 @@ from hetero_pipelines.storage.checksums import checksum_line
 from hetero_pipelines.storage.files import DamagedFile, read_record
 from hetero_pipelines.storage.locks import try_to_lock
 from hetero_pipelines.storage.permissions import make_private_file
+
+logger = logging.getLogger(__name__)
 
 DRAFTS = "open-*.record"
 _READS_OF_A_DRAFT = 5  # a read may meet a write half way
@@ -79,7 +88,6 @@ class OpenRecord:
 
     def close(self, record: Mapping[str, Any]) -> None:
         """Write the audit record. If that fails, the draft stays for a later try."""
-        log("job ended", **record)
         is_written = self._trail.write({**record, "record_id": self.id})
         if self._descriptor is not None:
             if is_written:
@@ -111,9 +119,9 @@ class AuditTrail:
     """The audit file, the ledger and the drafts of one host."""
 
     def __init__(self, state: Path, replica: str | None = None) -> None:
-        """A `replica` puts its name into each record."""
+        """`replica` is the name of this process, if it is one."""
         self.state = state
-        self.signature = {} if replica is None else {"replica": replica}
+        self.replica = replica
         self._ledger = Ledger(state)
 
     def write(self, record: dict[str, Any]) -> bool:
@@ -142,20 +150,27 @@ class AuditTrail:
                 if try_to_lock(file.fileno()):
                     self._recover(path)
 
-    def entries(self) -> tuple[list[Entry], int]:
-        """Return every entry that is known, in order of time, and how many are still open."""
-        drafts = {}  # first, since each may be closed at any moment
+    def entries(self) -> Iterator[tuple[Entry, bool]]:
+        """Yield every entry that is known, once, and whether its record is still open."""
+        drafts = []  # read first, since each may be closed at any moment
         for path in self.state.glob(DRAFTS):
             with suppress(FileNotFoundError):
-                entry = entry_of(read_draft(path))
-                drafts[entry.key] = entry
+                drafts.append(entry_of(read_draft(path)))
+        seen = set()
+        closed = itertools.chain(self._ledger_entries(), audited_entries(self.state))
+        for entries, are_open in ((closed, False), (iter(drafts), True)):
+            for entry in entries:
+                if entry.key not in seen:
+                    seen.add(entry.key)
+                    yield entry, are_open
+
+    def _ledger_entries(self) -> Iterator[Entry]:
+        if not self._ledger.path.exists() and (left_out := compressed_audit_files(self.state)):
+            logger.warning("there is no ledger, and %s is not read; unpack it", left_out[0])
         try:
-            closed = {entry.key: entry for entry in self._ledger.entries()}
+            yield from self._ledger.entries()
         except DataError as error:
             raise DataError(f"{error}{WAY_OUT}") from None
-        closed |= {entry.key: entry for entry in audited_entries(self.state)}
-        entries = sorted((drafts | closed).values(), key=lambda entry: entry.time)
-        return entries, len(drafts.keys() - closed.keys())
 
     def _recover(self, path: Path) -> None:
         try:

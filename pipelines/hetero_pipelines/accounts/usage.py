@@ -1,7 +1,7 @@
 """Adds a host's entries up by guest, month and dataset, and says what is left of each cap."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from hetero_pipelines.hosting.settings import GuestPolicy
 from hetero_pipelines.hosting.spent_files import (
     audited_counts,
     caps_of,
+    dated,
     raised_to,
     read_spent,
     spent_path,
@@ -20,41 +21,49 @@ from hetero_pipelines.hosting.spent_files import (
 
 SUMS = ("jobs", "failed_jobs", "trained_rows", "scored_rows", "lookups", "scored_lookups")
 CAPS_LEFT = tuple(f"{name}_left" for name in Counts.model_fields)
+_MONTH_CHARACTERS = len("2027-01")
 _JOB_TASKS = ("train", "predict", "tune", "screen", "match")  # and not a check, release or prune
 
 
-def usage_by_month(
-    entries: Sequence[Entry], policies: Mapping[str, GuestPolicy], state: Path
-) -> list[dict[str, Any]]:
-    """Return a row for each guest, month and dataset. Only the present month has caps left."""
-    this_month = f"{today():%Y-%m}"
-    sums: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
-    only_dataset = _only_datasets(entries, policies)
-    for entry in entries:
-        if amounts := _amounts(entry):
-            dataset = entry.dataset or only_dataset.get(entry.guest, "")
-            sums[entry.guest, entry.time[: len(this_month)], dataset] += amounts
-    left = {
-        (guest, this_month, dataset): _caps_left(state / guest, dataset, policy)
-        for guest, policy in policies.items()
-        for dataset in policy.datasets
-    }
-    return [
-        dict(zip(("guest", "month", "dataset"), key, strict=True))
-        | {name: sums[key][name] for name in SUMS}
-        | dict.fromkeys(CAPS_LEFT)
-        | left.get(key, {})
-        for key in sorted(sums.keys() | left.keys())
-    ]
+class Usage:
+    """The sums of all of a host's entries.
 
+    Attributes:
+        since: The time of the first entry, if there is one.
+        open_records: How many of the entries are not in the audit file yet.
+        estimated_months: Those with an entry whose scored rows are not known exactly.
+    """
 
-def _only_datasets(entries: Sequence[Entry], policies: Mapping[str, GuestPolicy]) -> dict[str, str]:
-    """Return the dataset of each guest that has only one. A job that was refused names none."""
-    datasets = defaultdict(set, {guest: set(policy.datasets) for guest, policy in policies.items()})
-    for entry in entries:
-        if entry.dataset:
-            datasets[entry.guest].add(entry.dataset)
-    return {guest: names.pop() for guest, names in datasets.items() if len(names) == 1}
+    def __init__(self, entries: Iterable[tuple[Entry, bool]]) -> None:
+        """Add up entries, each of which comes with whether its record is still open."""
+        self.since: str | None = None
+        self.open_records = 0
+        self.estimated_months: set[str] = set()
+        self._sums: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+        for entry, is_open in entries:
+            month = entry.time[:_MONTH_CHARACTERS]
+            self.since = min(entry.time, self.since or entry.time)
+            self.open_records += is_open
+            if entry.is_estimated:
+                self.estimated_months.add(month)
+            if amounts := _amounts(entry):
+                self._sums[entry.guest, month, entry.dataset] += amounts
+
+    def rows(self, policies: Mapping[str, GuestPolicy], state: Path) -> list[dict[str, Any]]:
+        """Return a row for each guest, month and dataset. Only the present month has caps left."""
+        left = {
+            (guest, f"{today():%Y-%m}", dataset): _caps_left(state / guest, dataset, policy)
+            for guest, policy in policies.items()
+            if not policy.has_ended
+            for dataset in policy.datasets
+        }
+        return [
+            dict(zip(("guest", "month", "dataset"), key, strict=True))
+            | {name: self._sums[key][name] for name in SUMS}
+            | dict.fromkeys(CAPS_LEFT)
+            | left.get(key, {})
+            for key in sorted(self._sums.keys() | left.keys())
+        ]
 
 
 def _amounts(entry: Entry) -> Counter[str]:
@@ -76,6 +85,8 @@ def _caps_left(folder: Path, dataset: str, policy: GuestPolicy) -> dict[str, flo
     for path in spent_paths(folder, dataset) | {spent_path(folder, dataset)}:
         audited = audited_counts(path)  # first, as a running service stores its counts first
         spent = read_spent(path) if path.exists() else Spent()
+        if path != spent_path(folder, dataset):
+            spent = dated(spent, path)
         used += raised_to(spent, audited or Spent()).since(policy.period_start())
     return {
         f"{name}_left": max(0, cap - getattr(used, name)) for name, cap in caps_of(policy).items()

@@ -24,6 +24,8 @@ def main() -> None:
     words = sys.argv[1:]
     wants_json = "--json" in words
     at_host = any(word in words for word in ("serve-host", "--service", "--state"))
+    if words[:1] in (["serve-host"], ["serve-scores"]):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until it is about to read its files
 
     try:
         arguments = parse(words)

@@ -332,16 +332,13 @@ class ModelsOptions(Settings):
 
     service: Path = Field(description=_SERVICE_HELP)
     guest: str | None = _GUEST
-    suspend: str | None = Field(
-        None,
-        description="Refuse the model or the version whose id starts so, until it is restored.",
-    )
-    restore: str | None = Field(None, description="End the suspension of this model or version.")
-    delete: str | None = Field(None, description="Delete our share of this model or version.")
+    suspend: Names = Field((), description="Refuse the model or version whose id starts so.")
+    restore: Names = Field((), description="End the suspension of this model or version.")
+    delete: Names = Field((), description="Delete our share of this model or version.")
 
     @model_validator(mode="after")
     def _changes_one_thing(self) -> Self:
-        if [self.suspend, self.restore, self.delete].count(None) < 2:
+        if [self.suspend, self.restore, self.delete].count(()) < 2:
             raise ValueError("give only one of --suspend, --restore and --delete")
         return self
 

@@ -18,7 +18,7 @@ from typing import Any
 from hetero_boost.audit.made_up import made_up_guest
 from hetero_boost.audit.modes import Row, audit, audit_sealed
 from hetero_boost.callbacks import Callback
-from hetero_boost.errors import DataError, InvalidArgument, Refusal
+from hetero_boost.errors import DataError, InvalidArgument, Refusal, quote_first
 from hetero_boost.guest.plan import Plan, make_plan
 from hetero_boost.host.snapshot import Snapshot
 from hetero_boost.params import Params
@@ -30,6 +30,9 @@ from hetero_pipelines.cli.hosts import local_host_reading
 from hetero_pipelines.cli.progress import ProgressBar
 from hetero_pipelines.connecting.connect import is_service
 from hetero_pipelines.hosting.datasets import DatasetSource, local_dataset
+from hetero_pipelines.hosting.settings import read_service
+from hetero_pipelines.settings_file import read_toml
+from hetero_pipelines.tables.settings import Dataset
 
 # All tables are in this process, so the key protects nothing, and no view depends on its length.
 _DEFAULT_PARAMS = Params(holdout=0.2, key_bits=512, insecure_key=True)
@@ -108,7 +111,9 @@ def _plan(arguments: AuditArguments, params: Params) -> tuple[Plan, dict[str, Sn
             raise InvalidArgument("give either --data or --made-up-rows")
         tables = GuestTables(arguments.reading, None, verbatim=params.categorical + params.ignore)
         X, y, weight = tables.read_labelled(options.data, arguments.labels, needs_weight=True)
-        hosts = {name: _read_host(Path(file), arguments) for name, file in options.host.items()}
+        hosts = {
+            name: _read_host(name, Path(file), arguments) for name, file in options.host.items()
+        }
         return make_plan(X, y, params, weight=weight, hosts=hosts), hosts
 
     if len(options.host) > 1 or arguments.labels.model_fields_set:
@@ -116,7 +121,7 @@ def _plan(arguments: AuditArguments, params: Params) -> tuple[Plan, dict[str, Sn
             "--data is required with labels or several hosts; without it, give one host's table"
         )
     [(name, file)] = options.host.items()
-    hosts = {name: _read_host(Path(file), arguments)}
+    hosts = {name: _read_host(name, Path(file), arguments)}
     X, y = made_up_guest(hosts[name], options.made_up_rows, params.seed)
     say(f"Made up a guest with {len(X):,} of the host's people, and labels of two classes.")
     return make_plan(X, y, params, weight=None, hosts=hosts), hosts
@@ -146,12 +151,26 @@ def _spell_mode(mode: str) -> str:
     return "--hide-partitions" if mode == "hide_partitions" else mode
 
 
-def _read_host(file: Path, arguments: AuditArguments) -> Snapshot:
+def _read_host(name: str, file: Path, arguments: AuditArguments) -> Snapshot:
     """Read a host's table, or the one that its settings file names, as a local host would."""
     reading = local_host_reading(arguments.reading, arguments.options.host_id)
-    dataset = local_dataset(file, reading.model_dump())
+    dataset: Dataset
+    if file.suffix.lower() == ".toml" and "datasets" in read_toml(file):
+        dataset = _dataset_of_service(name, file)
+    else:
+        dataset = local_dataset(file, reading.model_dump())
     source = DatasetSource(dataset, file.parent, secrets.token_bytes(_FINGERPRINT_KEY_BYTES))
     return source.snapshot(arguments.reading.id)
+
+
+def _dataset_of_service(name: str, file: Path) -> Dataset:
+    """Return the dataset of this name in a service's settings, or else its only one."""
+    datasets = read_service(file).datasets
+    if name not in datasets and len(datasets) != 1:
+        raise InvalidArgument(
+            f"--host: give {file} as DATASET=FILE; its datasets are {quote_first(list(datasets))}"
+        )
+    return datasets.get(name) or next(iter(datasets.values()))
 
 
 def _as_table_row(row: Row) -> dict[str, Any]:

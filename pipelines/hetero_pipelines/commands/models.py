@@ -1,5 +1,6 @@
 """`hetero-boost models`: a host lists its guests' models, and takes one back or restores it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,36 +25,33 @@ def run(arguments: ModelsArguments) -> dict[str, Any]:
     if options.guest is not None and not (state / options.guest).is_dir():
         raise InvalidArgument(f"--guest: {state} has nothing of {options.guest!r}")
     _change(state, options)
-    entries, _ = AuditTrail(state).entries()
+    entries = (entry for entry, _ in AuditTrail(state).entries())
     versions = list_versions(state, entries, options.guest)
     print(tabulate([_as_cells(row) for row in versions], [*_SHOWN, "rounds", "columns"]))
     return {"versions": versions}
 
 
 def _change(state: Path, options: ModelsOptions) -> None:
-    changes: dict[str, tuple[str | None, Withdrawal | None, str]] = {
+    changes: dict[str, tuple[Sequence[str], Withdrawal | None, str]] = {
         "suspend": (options.suspend, "suspended", "Suspended"),
         "restore": (options.restore, None, "Restored"),
         "delete": (options.delete, "deleted", "Deleted"),
     }
-    for task, (id_start, how, done) in changes.items():
-        if id_start is None:
-            continue
-        target = find_target(state, id_start, options.guest)
-        withdraw(target, how)
-        say(f"{done} {target}.")
-        if how is not None and target.version_id is not None:
-            say(
-                "Versions that were built on it keep its splits. To stop those too, give the model."
-            )
-        record = {
-            "guest": target.folder.parent.name,
-            "task": task,
-            "model_id": target.folder.name,
-            "version_id": target.version_id or "",
-            "outcome": "success",
-        }
-        AuditTrail(state).write(record)
+    for task, (id_starts, how, done) in changes.items():
+        targets = [find_target(state, id_start, options.guest) for id_start in id_starts]
+        for target in dict.fromkeys(targets):
+            withdraw(target, how)
+            say(f"{done} {target}.")
+            record = {
+                "guest": target.folder.parent.name,
+                "task": task,
+                "model_id": target.folder.name,
+                "version_id": target.version_id or "",
+                "outcome": "success",
+            }
+            AuditTrail(state).write(record)
+        if how is not None and any(target.version_id for target in targets):
+            say("Later versions may have the same splits. To stop those too, give the model's id.")
 
 
 def _as_cells(row: dict[str, Any]) -> dict[str, Any]:

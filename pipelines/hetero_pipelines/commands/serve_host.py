@@ -1,5 +1,6 @@
 """`hetero-boost serve-host`: a host serves its datasets to guests, until it gets a signal."""
 
+import gc
 import queue
 import secrets
 import signal
@@ -28,9 +29,8 @@ def run(arguments: ServeHostArguments) -> dict[str, Any]:
     """Run the service, and on SIGTERM or Ctrl-C end its jobs in order. Or only check its files."""
     options = arguments.options
     file = options.file
-    settings = read_service(file)
     if options.check:
-        return _check(settings, file, is_replica=options.replica is not None)
+        return _check(read_service(file), file, is_replica=options.replica is not None)
     # A signal only joins this queue, so that it cannot interrupt the start or a sweep half way.
     signals: queue.SimpleQueue[int] = queue.SimpleQueue()
     for stop in (signal.SIGTERM, signal.SIGINT):
@@ -40,7 +40,8 @@ def run(arguments: ServeHostArguments) -> dict[str, Any]:
     route_warnings_to_log()
 
     role = Role(options.replica, options.listen, stays_ready=options.admin is not None)
-    service = Service(settings, file.parent, role, registry)
+    gc.freeze()  # the libraries, so that the service's own collections stall no look-up
+    service = Service(read_service(file), file.parent, role, registry)
     with admin_port(options.admin, registry, service.why_not_ready):
         log("listening", address=service.address, port=service.port)
         service.log_doubts()
@@ -74,6 +75,7 @@ def _check(settings: ServiceSettings, file: Path, *, is_replica: bool) -> dict[s
 
     route_warnings(warn)
     configuration = Configuration(settings, file.parent, is_replica=is_replica)
+    configuration.require_fit_to_start()
     ends = [expiry.warning() for expiry in configuration.expiries]
     for doubt in [*configuration.doubts(), *filter(None, ends)]:
         warn(doubt)
@@ -87,5 +89,6 @@ def _check(settings: ServiceSettings, file: Path, *, is_replica: bool) -> dict[s
         rows, columns = len(snapshot.frame.index), len(snapshot.frame.columns)
         datasets[name] = {"rows": rows, "columns": columns}
         print(f"dataset {name} has {rows:,} rows and {columns:,} columns")
-    print(f"{file} can be served, to {', '.join(settings.guests) or 'no guest'}.")
+    served = [name for name, policy in settings.guests.items() if not policy.has_ended]
+    print(f"{file} can be served, to {', '.join(served) or 'no guest'}.")
     return {"datasets": datasets, "guests": list(settings.guests), "warnings": warnings}

@@ -7,9 +7,9 @@ import pandas as pd
 
 from hetero_boost.errors import InvalidArgument, quote_first
 from hetero_pipelines.accounts.trail import AuditTrail
-from hetero_pipelines.accounts.usage import CAPS_LEFT, SUMS, usage_by_month
+from hetero_pipelines.accounts.usage import CAPS_LEFT, SUMS, Usage
 from hetero_pipelines.cli.arguments import UsageArguments
-from hetero_pipelines.cli.console import say, tabulate
+from hetero_pipelines.cli.console import say, tabulate, warn
 from hetero_pipelines.cli.output_paths import check_target
 from hetero_pipelines.hosting.settings import ServiceSettings, read_service
 from hetero_pipelines.hosting.state_lock import require_state
@@ -27,8 +27,8 @@ def run(arguments: UsageArguments) -> dict[str, Any]:
         check_target(options.out, _tables(settings, options.service), None, (".csv",))
     trail = AuditTrail(state)
     trail.recover()
-    entries, open_records = trail.entries()
-    rows = usage_by_month(entries, settings.guests, state)
+    usage = Usage(trail.entries())
+    rows = usage.rows(settings.guests, state)
     guests = sorted({row["guest"] for row in rows} | settings.guests.keys())
     if options.guest is not None and options.guest not in guests:
         raise InvalidArgument(f"--guest: there is no such guest; there are {quote_first(guests)}")
@@ -41,17 +41,30 @@ def run(arguments: UsageArguments) -> dict[str, Any]:
     caps = [name for name in CAPS_LEFT if any(row[name] is not None for row in rows)]
     shown = [{name: _as_text(value) for name, value in row.items()} for row in rows]
     print(tabulate(shown, [*_KEYS, *SUMS, *caps]), flush=True)
-    since = entries[0].time if entries else None
-    if since is not None:
-        say(f"The records begin on {since[:10]}. Months are in UTC.")
-    if open_records:
-        say(f"This includes {open_records} still open, which the audit file gets when they end.")
+    _explain(usage, settings)
     if options.out is not None:
         write_figures(
             pd.DataFrame(rows, columns=[*_KEYS, *SUMS, *CAPS_LEFT], dtype=object), options.out
         )
         say(f"Wrote {options.out}.")
-    return {"usage": rows, "since": since, "open_records": open_records}
+    return {"usage": rows, "since": usage.since, "open_records": usage.open_records}
+
+
+def _explain(usage: Usage, settings: ServiceSettings) -> None:
+    """Say what a reader needs to know of the sums."""
+    if usage.since is not None:
+        say(f"The records begin on {usage.since.partition('T')[0]}. Months are in UTC.")
+    if usage.open_records:
+        say(f"{usage.open_records} of them are still open, and reach the audit file as they end.")
+    for guest, policy in settings.guests.items():
+        if policy.has_ended:
+            say(f"The policy of {guest} ended on {policy.end_date}.")
+    if usage.estimated_months:
+        warn(
+            f"up to {max(usage.estimated_months)}, some jobs were recorded by an earlier release. "
+            "Their scored_rows are the matched rows of predictions: with those from the guest's "
+            "cache, and without any validation"
+        )
 
 
 def _tables(settings: ServiceSettings, file: Path) -> list[Path]:

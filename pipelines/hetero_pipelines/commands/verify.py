@@ -14,6 +14,7 @@ from hetero_pipelines.cli.job_history import state_of_service
 from hetero_pipelines.cli.options import HostOptions
 from hetero_pipelines.cli.share_checks import as_finding, ask_services
 from hetero_pipelines.connecting.connect import is_service
+from hetero_pipelines.settings_file import read_toml
 from hetero_pipelines.storage.models import ModelStore
 from hetero_pipelines.verifying.findings import Finding, Status, settled
 from hetero_pipelines.verifying.host_state import check_state
@@ -32,7 +33,8 @@ def run(arguments: VerifyArguments) -> dict[str, Any]:
     else:
         state = options.state if options.service is None else state_of_service(options.service)
         assert state is not None
-        findings = settled(partial(check_state, state))
+        guests = None if options.service is None else read_toml(options.service).get("guests", ())
+        findings = settled(partial(check_state, state, guests))
 
     files = [
         {"path": finding.path, "status": finding.status, "message": name_flags(finding.message)}

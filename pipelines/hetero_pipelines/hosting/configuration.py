@@ -3,12 +3,14 @@
 Making a `Configuration` touches no state. So it serves a start, a reload and `--check` alike.
 """
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from hetero_boost.errors import InvalidArgument
 from hetero_boost.wire.requests import Task
 from hetero_pipelines.connecting.dask import workers_for
+from hetero_pipelines.hosting.erasure import ErasureTimes
 from hetero_pipelines.hosting.lookup_sessions import MOST_SESSIONS
 from hetero_pipelines.hosting.settings import ServiceSettings
 from hetero_pipelines.settings_file import resolve_callback
@@ -45,8 +47,8 @@ class Configuration:
             for name, dataset in settings.datasets.items()
         }
         self.workers = workers_for(settings, folder)
-        if is_replica:
-            _check_replica(settings)
+        self._is_replica = is_replica
+        self._state = folder / settings.state
 
     @property
     def most_calls(self) -> int:
@@ -66,7 +68,37 @@ class Configuration:
         for name, policy in guests.items():
             if policy.has_ended:
                 doubts.append(f"guests.{name}: its policy ended on {policy.end_date}")
-        return doubts
+        if self._is_replica or any(self._state.glob("replica-*.lock")):
+            doubts += [f"{problem}, so they answer it no more" for problem in self._rate_problems()]
+        return doubts + self._shortened_by_erasure()
+
+    def require_fit_to_start(self) -> None:
+        """Refuse a state that cannot be written, and a limit that a replica cannot hold."""
+        nearest = next(path for path in (self._state, *self._state.parents) if path.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise InvalidArgument(f"state: this user cannot write in {nearest}")
+        if self._is_replica and (problems := self._rate_problems()):
+            advice = 'take it out, and use max_offered_ids with caps_renew = "day"'
+            raise InvalidArgument(f"{problems[0]}; {advice}")
+
+    def _rate_problems(self) -> list[str]:
+        """Name each use of the one limit that is counted in memory, and so for one process."""
+        return [
+            f"guests.{name}: lookups_per_second cannot hold across replicas"
+            for name, policy in self.settings.guests.items()
+            if policy.lookups_per_second is not None
+        ]
+
+    def _shortened_by_erasure(self) -> list[str]:
+        """Name each setting that is longer than `erase_seconds` allows."""
+        settings = self.settings
+        longest_refresh = ErasureTimes(settings.erase_seconds).pass_seconds
+        return [
+            f"datasets.{name}: its query is run every {longest_refresh:g} s, for erase_seconds"
+            for name, dataset in settings.datasets.items()
+            if "refresh_seconds" in dataset.model_fields_set
+            and dataset.refresh_seconds > longest_refresh
+        ]
 
     def require_same_base(self, earlier: "Configuration") -> None:
         """Refuse a change that a running service cannot make."""
@@ -82,13 +114,3 @@ def _check_datasets(datasets: Mapping[str, Dataset], folder: Path) -> None:
             raise InvalidArgument(f"datasets.{name}: there is no file {folder / dataset.path}")
         if dataset.query:
             database_url(dataset)
-
-
-def _check_replica(settings: ServiceSettings) -> None:
-    """Refuse the one limit that is counted in memory, and so would hold for each process alone."""
-    for name, policy in settings.guests.items():
-        if policy.lookups_per_second is not None:
-            raise InvalidArgument(
-                f"guests.{name}: lookups_per_second cannot hold across replicas; take it out, and "
-                'use max_offered_ids with caps_renew = "day"'
-            )

@@ -5,6 +5,7 @@ host's table, which shows whether the table has changed. A local host is a host 
 starts itself, as a child process, instead of calling a service.
 """
 
+import math
 import threading
 import time
 from collections.abc import Collection, Mapping, Sequence
@@ -93,14 +94,17 @@ class DatasetSource:
                 self._background_read = run_in_background(self.snapshot)
             return self._background_read
 
-    def snapshot(self, id_columns: Sequence[str] = ()) -> Snapshot:
-        """Return the table as it is now. `id_columns` counts only if the dataset names none."""
+    def snapshot(self, id_columns: Sequence[str] = (), *, since: float = -math.inf) -> Snapshot:
+        """Return the table as it is now. `id_columns` counts only if the dataset names none.
+
+        A query is run again unless its last run began after `since`, by the monotonic clock.
+        """
         id_columns = self._dataset.id or tuple(id_columns)
         with self._read_lock:
             checked_at = time.monotonic()
             file_stamp = self._file_stamp()
             last = self._last_read
-            if last is not None and self._is_current(last, id_columns, file_stamp):
+            if last is not None and self._is_current(last, id_columns, file_stamp, since):
                 if self._dataset.path:
                     last.snapshot.checked_at = checked_at
                 return last.snapshot
@@ -129,15 +133,19 @@ class DatasetSource:
         if not self._dataset.path:
             return time.time()
         path = self._folder / self._dataset.path
-        files = [file for file in (path, *path.rglob("*")) if file.is_file()]
-        return max((file.stat().st_mtime for file in files), default=0.0)
+        stats = [file.stat() for file in (path, *path.rglob("*")) if file.is_file()]
+        # A time of writing that lies in the future would keep a file fresh until then.
+        return max((min(stat.st_mtime, stat.st_ctime) for stat in stats), default=0.0)
 
-    def _is_current(self, last: _LastRead, id_columns: tuple[str, ...], file_stamp: object) -> bool:
+    def _is_current(
+        self, last: _LastRead, id_columns: tuple[str, ...], file_stamp: object, since: float
+    ) -> bool:
         """Say whether the last read may stand in for a new one."""
         if last.id_columns != id_columns:
             return False
         if self._dataset.query:
-            return time.monotonic() < last.time + self._dataset.refresh_seconds
+            is_recent = time.monotonic() < last.time + self._dataset.refresh_seconds
+            return is_recent and last.snapshot.checked_at >= since
         return last.file_stamp == file_stamp
 
     def _read(self, id_columns: tuple[str, ...], file_stamp: object) -> Snapshot:

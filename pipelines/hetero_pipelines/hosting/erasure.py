@@ -3,7 +3,7 @@
 The service has people in two places.
 
 - Snapshots, with all that is made from them, are in memory. One is let go at the latest half of
-  that time after the table was last seen to be like it, even if that ends a job.
+  that time after the table was last seen to have all of its people, even if that ends a job.
 - The counts of sealed scorings are on the disk. Four times within that time, those of ids that no
   dataset has are erased. So one pass comes after the last job that could add to such a count.
 """
@@ -22,6 +22,8 @@ from hetero_pipelines.logs import log
 from hetero_pipelines.storage.locks import folder_lock
 from hetero_pipelines.storage.scorings_file import read_scorings, write_scorings
 
+_COLLECT_SECONDS = 60
+
 
 @dataclass(frozen=True)
 class ErasureTimes:
@@ -34,9 +36,22 @@ class ErasureTimes:
         """The time between two passes over the counts, and the most between two runs of a query."""
         return self.erase_seconds / 4
 
+    @property
+    def collect_seconds(self) -> float:
+        """The time between two runs of the garbage collector. An idle process makes none itself."""
+        return min(_COLLECT_SECONDS, self.erase_seconds / 8)
+
     def has_outlasted(self, snapshot: Snapshot) -> bool:
         """Say whether a snapshot has to be let go."""
         return self.is_too_long_ago(snapshot.checked_at)
+
+    def must_go(self, held: Snapshot, latest: Snapshot | None) -> bool:
+        """Say whether a job has to give its snapshot up. It need not while nobody has left."""
+        if self.has_outlasted(held) and latest is not None:
+            is_known, _ = latest.ids.find(held.ids.keys.tolist())
+            if is_known.all():
+                held.checked_at = latest.checked_at
+        return self.has_outlasted(held)
 
     def is_too_long_ago(self, moment: float) -> bool:
         """Say the same of whatever was current at this moment, by the monotonic clock."""
@@ -49,11 +64,13 @@ def erase_scorings(path: Path, sources: Iterable[DatasetSource]) -> None:
     If a dataset cannot be read, this raises and erases nothing.
     """
     stored = read_scorings(path)  # before the tables, or a newcomer's count would look left over
+    counted_at = time.monotonic()
     gone = stored.tally.hashes
     for source in sources:
         if len(gone) == 0:
             return
-        gone = gone[~np.isin(gone, hash_ids(source.snapshot().ids.keys, stored.key))]
+        ids = source.snapshot(since=counted_at).ids
+        gone = gone[~np.isin(gone, hash_ids(ids.keys, stored.key))]
     if len(gone) == 0:
         return
     with folder_lock(path.parent):

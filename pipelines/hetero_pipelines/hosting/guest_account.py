@@ -31,7 +31,13 @@ class GuestAccount:
         self.shares = shares
         self.meters = meters
         counts = LookupCounts(name, trail, observe)
-        self.lookups = GuestLookups(policy, LookupCache(sources, shares), meters, counts)
+        self.lookups = GuestLookups(
+            policy,
+            LookupCache(sources, shares),
+            meters,
+            counts,
+            is_replica=trail.replica is not None,
+        )
 
     def follow(self, policy: GuestPolicy) -> None:
         """Go on under a policy for which the meters have been opened."""

@@ -91,16 +91,17 @@ class Handles:
                     if not handle.is_running and handle.expires <= now:
                         del jobs[job_id]
 
-    def end_holds(self, has_outlasted: Callable[[Snapshot], bool]) -> None:
-        """End the jobs that hold a snapshot which must go, and drop their handles."""
-        ended = []
+    def end_holds(self, must_go: Callable[[str, Snapshot], bool]) -> None:
+        """End the jobs that hold a dataset's snapshot which must go, and drop their handles."""
         with self._lock:
-            for jobs in self._by_guest.values():
-                for job_id, handle in list(jobs.items()):
-                    if any(map(has_outlasted, list(handle.snapshots.values()))):
-                        ended.append(jobs.pop(job_id))
-        why = "its table changed too long ago for it to keep the old one; start the job afresh"
-        _abort_running(ended, Refusal(why))
+            held = [(jobs, *job) for jobs in self._by_guest.values() for job in jobs.items()]
+        why = "it can no longer keep the table that this job began with; start the job afresh"
+        for jobs, job_id, handle in held:
+            if any(must_go(*hold) for hold in list(handle.snapshots.items())):
+                with self._lock:
+                    if jobs.get(job_id) is handle:
+                        del jobs[job_id]
+                _abort_running([handle], Refusal(why))
 
     def close(self, why: BaseException) -> None:
         """End every running job with this error, and refuse every later job with it."""

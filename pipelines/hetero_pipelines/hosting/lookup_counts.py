@@ -7,7 +7,7 @@ from typing import Any
 
 from hetero_boost.wire.requests import Task
 from hetero_pipelines.accounts.trail import AuditTrail, OpenRecord
-from hetero_pipelines.logs import now
+from hetero_pipelines.logs import log, now
 
 _MAX_VERSIONS = 32  # in one record, whose draft has to stay small
 
@@ -85,13 +85,16 @@ class LookupCounts:
             minutes = self._minutes
             self._minutes = {}
         for dataset, minute in minutes.items():
-            minute.record.close(self._fields(dataset, minute) | fields | settle())
+            record = self._fields(dataset, minute) | fields | settle()
+            log("job ended", **record)
+            minute.record.close(record)
 
     def _fields(self, dataset: str | None, minute: _Minute) -> dict[str, Any]:
+        replica = self._trail.replica
         return {
             "guest": self._guest,
             "task": Task.LOOKUP.value,
-            **self._trail.signature,
+            **({} if replica is None else {"replica": replica}),
             "datasets": [] if dataset is None else [dataset],
             **asdict(minute.counts),
             "versions": minute.versions,

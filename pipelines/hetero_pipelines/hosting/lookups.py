@@ -28,14 +28,26 @@ class GuestLookups:
     """
 
     def __init__(
-        self, policy: GuestPolicy, cache: LookupCache, meters: GuestMeters, counts: LookupCounts
+        self,
+        policy: GuestPolicy,
+        cache: LookupCache,
+        meters: GuestMeters,
+        counts: LookupCounts,
+        *,
+        is_replica: bool,
     ) -> None:
+        self._is_replica = is_replica
         self.policy = policy
         self.cache = cache
         self.counts = counts
         self._meters = meters
         self._paid_until = 0.0  # when the ids so far will have been earned, at the allowed rate
         self._lock = threading.Lock()
+
+    @property
+    def can_hold_rate(self) -> bool:
+        """False at a replica whose policy has a rate. Only the service answers then."""
+        return not self._is_replica or self.policy.lookups_per_second is None
 
     def answer(self, data: bytes) -> LookedUp:
         """Answer a serialised question, or refuse it. Either way, count the call."""
@@ -106,6 +118,8 @@ class GuestLookups:
 
         A large call is paid for afterwards, so no call is too large ever to be answered.
         """
+        if not self.can_hold_rate:
+            raise Unavailable("its policy has a rate, which a replica cannot hold")
         rate = self.policy.lookups_per_second
         if rate is None or ids == 0:
             return

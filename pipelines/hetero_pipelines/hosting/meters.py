@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hetero_boost.errors import Unavailable
 from hetero_boost.host.meter import UsageMeter
 from hetero_boost.host.scorings import ScoringCounts
 from hetero_boost.host.spent import Counts
@@ -16,6 +17,7 @@ from hetero_pipelines.jobs.history import History
 from hetero_pipelines.storage.files import write_record
 from hetero_pipelines.storage.locks import folder_lock
 
+_LOCKED_OUT_SECONDS = 1
 _AUDITED = {*Counts.model_fields, "repeated_rounds", "repeated_scorings"}
 
 
@@ -61,6 +63,16 @@ class GuestMeters:
         """Return what counts towards a dataset's caps now, over all of the host's processes."""
         own = self._meters[dataset].spent.since(self._policy.period_start())
         return own + self._used_by_others(dataset)
+
+    def is_locked_out(self) -> bool:
+        """Say whether another process keeps the guest's counts locked, as a frozen one would."""
+        if not self._folder.is_dir():
+            return False
+        try:
+            with folder_lock(self._folder, _LOCKED_OUT_SECONDS):
+                return False
+        except Unavailable:
+            return True
 
     def settle(self) -> dict[str, Any]:
         """Store exactly what the guest has spent. Return that as fields of an audit record."""

@@ -4,16 +4,16 @@
 answers only look-ups.
 """
 
+import gc
 import threading
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry
 
-from hetero_boost.errors import DataError, InvalidArgument
+from hetero_boost.errors import InvalidArgument
 from hetero_boost.wire.outcomes import describe
 from hetero_crypto import backends
 from hetero_pipelines.accounts.trail import AuditTrail
@@ -76,6 +76,7 @@ class Service:
         self._folder = folder
         # All that can be wrong with the settings is found before the state is touched.
         self._configuration = Configuration(settings, folder, is_replica=role.replica is not None)
+        self._configuration.require_fit_to_start()
 
         state = folder / settings.state
         lock_state(state, role.replica)
@@ -100,11 +101,12 @@ class Service:
         self._datasets |= self._datasets_for(settings)
         # A guest that has lost its policy keeps its account, so that no file has two meters.
         self._accounts: dict[str, GuestAccount] = {}
-        self._open_accounts(settings)
+        self._accounts = self._accounts_for(settings)
         self._follow_policies(settings)
         self._calls = Calls(self._admission(), takes_jobs=role.replica is None)
         registry.register(StateCollector(self._datasets.copy, self._current_guests))
-        self._lookups_counted_since = time.monotonic()
+        self._lookups_counted_since = self._collected_at = time.monotonic()
+        self._failed_chores: set[str] = set()
 
         if backends.chosen() == "gmp":
             log("warning", message="training is on the slow path (gmpy2)")
@@ -136,9 +138,10 @@ class Service:
         for name, dataset in datasets.items():
             if dataset is not self._datasets.get(name):
                 dataset.check()
-        self._open_accounts(settings)
+        accounts = self._accounts_for(settings)
 
         with self._lock:
+            self._accounts = accounts
             self._configuration = configuration
             self._datasets |= datasets
             self._follow_policies(settings)
@@ -173,25 +176,29 @@ class Service:
                 return f"dataset {name} is being read"
             if dataset.is_stale(snapshot):
                 return f"dataset {name} is stale"
+        for guest in self._current_guests():
+            if not guest.lookups.can_hold_rate:
+                return f"a replica cannot hold the lookups_per_second of {guest.name}"
+            if guest.meters.is_locked_out():
+                return f"another process keeps the counts of {guest.name} locked"
         return None
 
     def sweep(self) -> None:
-        """Do the chores that are due."""
-        self._calls.abort_forbidden_jobs()  # as after an end date, or `models --suspend`
-        self._expiry.warn_if_due()
-        with self._lock:
-            settings = self._configuration.settings
-            datasets = self._datasets.copy()
-        self._let_go_of_old_tables(ErasureTimes(settings.erase_seconds), datasets)
-        for guest in self._accounts.values():
-            guest.lookups.counts.sync()
-            with suppress(OSError, DataError):  # which the next scoring will meet, and report
-                guest.meters.scorings.catch_up()
-        if time.monotonic() >= self._lookups_counted_since + _LOOKUP_AUDIT_SECONDS:
-            self._audit_lookups()
-            self._recover_records()
-        if self._housekeeping is not None:
-            self._housekeeping.do_what_is_due(settings, list(datasets.values()))
+        """Do the chores that are due. One that fails is logged once, and stops no other."""
+        for chore in (
+            self._calls.abort_forbidden_jobs,  # as after an end date, or `models --suspend`
+            self._expiry.warn_if_due,
+            self._let_go_of_old_tables,
+            self._keep_books,
+            self._keep_house,
+        ):
+            try:
+                chore()
+                self._failed_chores.discard(chore.__name__)
+            except Exception as error:
+                if chore.__name__ not in self._failed_chores:
+                    log("error", message=f"a chore has failed, and is retried: {describe(error)}")
+                self._failed_chores.add(chore.__name__)
 
     def stop(self, why: BaseException) -> None:
         """End every job with this error, stop listening, and audit the last look-ups."""
@@ -210,12 +217,14 @@ class Service:
             datasets[name] = dataset
         return datasets
 
-    def _open_accounts(self, settings: ServiceSettings) -> None:
-        """Read all the counts that the settings' policies need, or raise."""
+    def _accounts_for(self, settings: ServiceSettings) -> dict[str, GuestAccount]:
+        """Return all accounts, with the counts read that the settings' policies need, or raise."""
+        accounts = dict(self._accounts)
         for name, policy in settings.guests.items():
-            if name not in self._accounts:
-                self._accounts = self._accounts | {name: self._new_account(name, policy)}
-            self._accounts[name].meters.open_for(policy)
+            if name not in accounts:
+                accounts[name] = self._new_account(name, policy)
+            accounts[name].meters.open_for(policy)
+        return accounts
 
     def _new_account(self, name: str, policy: GuestPolicy) -> GuestAccount:
         """Open one guest's shares and meters, which lie in a folder of its name."""
@@ -249,17 +258,41 @@ class Service:
         guests = {name: self._accounts[name] for name in settings.guests}
         return Admission(configuration.tls, guests, resources)
 
-    def _let_go_of_old_tables(
-        self, times: ErasureTimes, datasets: dict[str, ServedDataset]
-    ) -> None:
+    def _settings_and_datasets(self) -> tuple[ServiceSettings, dict[str, ServedDataset]]:
+        with self._lock:
+            return self._configuration.settings, self._datasets.copy()
+
+    def _let_go_of_old_tables(self) -> None:
         """Bring every holder of a snapshot up to date, or take the snapshot from it."""
-        self._handles.expire()
-        self._handles.end_holds(times.has_outlasted)
+        settings, datasets = self._settings_and_datasets()
+        times = ErasureTimes(settings.erase_seconds)
+        if time.monotonic() >= self._collected_at + times.collect_seconds:
+            self._collected_at = time.monotonic()
+            gc.collect()  # a job that has ended leaves cycles, which hold its snapshot
         for dataset in datasets.values():
             dataset.tend(stays_ready=self._role.stays_ready)
         latest = {name: dataset.latest for name, dataset in datasets.items()}
+        self._handles.expire()
+        self._handles.end_holds(lambda name, held: times.must_go(held, latest.get(name)))
         for guest in self._accounts.values():
             guest.lookups.cache.tend(latest, times.is_too_long_ago)
+
+    def _keep_books(self) -> None:
+        """Put the counts of look-ups on the disk, and each minute into the audit file."""
+        for guest in self._accounts.values():
+            guest.lookups.counts.sync()
+        if time.monotonic() >= self._lookups_counted_since + _LOOKUP_AUDIT_SECONDS:
+            self._audit_lookups()
+            self._trail.recover()
+
+    def _keep_house(self) -> None:
+        """Have old files and counts deleted, and drop from memory the counts that were."""
+        if self._housekeeping is not None:
+            settings, datasets = self._settings_and_datasets()
+            self._housekeeping.do_what_is_due(settings, list(datasets.values()))
+        for guest in self._accounts.values():
+            if not guest.meters.is_locked_out():
+                guest.meters.scorings.catch_up()
 
     def _audit_lookups(self) -> None:
         """Write an audit record for each guest and dataset with look-ups since the last time."""
@@ -268,9 +301,3 @@ class Service:
         self._lookups_counted_since = now
         for guest in self._accounts.values():
             guest.lookups.counts.audit(seconds, guest.meters.settle)
-
-    def _recover_records(self) -> None:
-        try:
-            self._trail.recover()
-        except OSError as error:
-            log("error", message=f"a dead process's usage cannot be recorded: {describe(error)}")

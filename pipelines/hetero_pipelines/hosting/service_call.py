@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any
 
 from hetero_boost.callbacks import Callback
-from hetero_boost.errors import DataError, Refusal, Unavailable
+from hetero_boost.errors import Aborted, DataError, Refusal, Unavailable
 from hetero_boost.host.job import HostJob
 from hetero_boost.host.resources import HostResources
 from hetero_boost.host.snapshot import Snapshot
@@ -42,6 +42,7 @@ from hetero_pipelines.jobs.recorder import JobRecorder
 from hetero_pipelines.logs import log
 from hetero_pipelines.storage.column_registers import RegisterFiles
 from hetero_transfer.channel import Channel
+from hetero_transfer.errors import PeerFailure
 from hetero_transfer.server import Caller
 
 _POLL_SECONDS = 0.1
@@ -124,8 +125,8 @@ class ServiceCall:
                 host_half(request.protocol.name).check_request(policy, request)
             for dataset in list(self._description["datasets"]):
                 policy.require_dataset(dataset)
-        except (Refusal, DataError) as refusal:
-            self.abort(refusal)
+        except (Refusal, DataError, OSError) as error:  # it may not go on unless we can tell
+            self.abort(error)
 
     def _require_right(self, request: DatasetRequest) -> None:
         """Refuse a guest whose policy has ended, and a model that has been taken back."""
@@ -135,7 +136,8 @@ class ServiceCall:
         elif isinstance(request, TrainRequest):
             # A refit keeps none of its parent's splits.
             base = request.base_version_id if request.start_round else None
-            self._guest.shares.require_in_use(request.model_id, base)
+            for version_id in (base, request.version_id):
+                self._guest.shares.require_in_use(request.model_id, version_id)
 
     def _admit(self, request: Request) -> HostResources:
         """Put a request on record, take a handle if it needs one, and return what it may use."""
@@ -149,6 +151,8 @@ class ServiceCall:
         self._recorder = JobRecorder(service.history, request.job_id, self._facts, self.abort)
         callbacks: Sequence[Callback] = ()
         if isinstance(request, DatasetRequest):
+            if request.dataset in guest.policy.datasets:
+                self._description["asked_for"] = request.dataset  # even if the job is refused
             self._require_right(request)
             callbacks = service.callbacks.get(request.dataset, ())
             max_jobs = guest.policy.max_jobs
@@ -184,7 +188,9 @@ class ServiceCall:
             job_id = self._description["job_id"]
             self._service.handles.give_back(self._guest.name, job_id, self._handle, broken=broken)
         if self._recorder is not None:
-            record = self._guest.meters.settle() | self._recorder.end(error)
+            record = self._guest.meters.settle() | self._recorder.end(error, _without_data)
+            whole_reason = {} if error is None else {"message": outcomes.describe(error)}
+            log("job ended", **record | whole_reason)
             self._service.metrics.count_job(record, self._job.status.people)
             self._record.close(record)
         elif error is not None:
@@ -233,3 +239,11 @@ class ServiceCall:
             "seconds": status.timer.seconds(),
             "bytes": {"sent": self._channel.sent, "received": self._channel.received},
         }
+
+
+def _without_data(error: BaseException) -> str:
+    """Describe a failure for the records that are kept, with no id and no cell. The log has all."""
+    if isinstance(error, Refusal | Aborted | PeerFailure | OSError):
+        return outcomes.describe(error)
+    _, reason = outcomes.for_peer(error, "guest")
+    return f"{reason}; the log has the details"

@@ -6,6 +6,7 @@ audit file can stand in for a file that is lost, or has been put back to an earl
 A look-up replica has a file of its own, `DATASET@REPLICA.spent`. A cap holds for their sum.
 """
 
+import datetime
 import json
 import mmap
 from collections.abc import Iterable, Iterator
@@ -89,7 +90,15 @@ def spent_paths(folder: Path, dataset: str) -> set[Path]:
 def stored_use(paths: Iterable[Path], policy: Policy) -> Counts:
     """Add up what these files count towards the caps of the present period."""
     start = policy.period_start()
-    return sum((read_spent(path).since(start) for path in paths), Counts())
+    return sum((dated(read_spent(path), path).since(start) for path in paths), Counts())
+
+
+def dated(spent: Spent, path: Path) -> Spent:
+    """Date counts from before the caps renewed by their file, whose process may never run again."""
+    if spent.day is not None:
+        return spent
+    written = datetime.datetime.fromtimestamp(path.stat().st_mtime, datetime.UTC)
+    return spent.model_copy(update={"day": written.date()})
 
 
 def caps_of(policy: Policy) -> dict[str, float]:

@@ -56,7 +56,11 @@ class JobRecorder:
         self._write(self._facts(), JobState.RUNNING)
         self._is_running = True
 
-    def end(self, error: BaseException | None) -> dict[str, Any]:
+    def end(
+        self,
+        error: BaseException | None,
+        describe: Callable[[BaseException], str] = outcomes.describe,
+    ) -> dict[str, Any]:
         """Record the job's end, with its error if any. Return its last facts and its state."""
         self._ended.set()
         self._watcher.join()
@@ -67,7 +71,7 @@ class JobRecorder:
             state = JobState.ABORTED if outcomes.was_aborted(error) else JobState.FAILED
             ending = {
                 "outcome": outcomes.outcome_of(error).value,
-                "message": outcomes.describe(error),
+                "message": describe(error),
             }
         facts = self._facts() | ending
         self._write(facts, state)

@@ -137,7 +137,11 @@ class ShareStore:
 
     def extend_checkpoint(self, model_id: str, version_id: str, step: CheckpointStep) -> None:
         """Add a step to a checkpoint's journal."""
-        Journal(self._checkpoint_path(model_id, version_id)).append(step)
+        try:
+            Journal(self._checkpoint_path(model_id, version_id)).append(step)
+        except FileNotFoundError:
+            self.require_in_use(model_id, version_id)  # the operator may have just deleted it
+            raise
 
     def discard_checkpoint(self, model_id: str, version_id: str) -> None:
         """Delete a checkpoint, if there is one."""

@@ -4,7 +4,7 @@ A host alone cannot tell that a share is stale. That takes the guest's versions.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -41,11 +41,14 @@ from hetero_pipelines.verifying.findings import Finding, Findings, Status
 _KEY_FILE = "fingerprint-key.json"
 
 
-def check_state(state: Path) -> list[Finding]:
-    """Check every file of a host's state. Raise `DataError` if the folder holds none."""
+def check_state(state: Path, guests: Collection[str] | None = None) -> list[Finding]:
+    """Check every file of a host's state. Raise `DataError` if the folder holds none.
+
+    If the `guests` that have a policy are known, the folder of any other may have been deleted.
+    """
     findings = Findings()
     check_shares(state, findings)
-    _check_records(state, findings)
+    _check_records(state, findings, guests)
     check_registers(state, findings)
     if not findings.all():
         raise DataError(f"there is no host's state in {state}; for a guest's model, give --model")
@@ -117,7 +120,7 @@ def _read_share(path: Path) -> HostShare:
     return share
 
 
-def _check_records(state: Path, findings: Findings) -> None:
+def _check_records(state: Path, findings: Findings, guests: Collection[str] | None) -> None:
     """Check what only a service has: its history, its audit file and its counts."""
     history = History(state)
     audit_file = state / "audit.jsonl"
@@ -135,6 +138,10 @@ def _check_records(state: Path, findings: Findings) -> None:
     spent_files = set(state.glob("*/*.spent"))
     if audit_file.exists():
         findings.read(audit_file, partial(_read_audit, audit_file, spent_files))
+    if guests is not None:
+        spent_files = {
+            path for path in spent_files if path.parent.name in guests or path.parent.exists()
+        }
     for path in sorted(spent_files):
         _check_spent(path, findings)
     if history.path.exists() or audit_file.exists():  # a local host has neither, and no counts

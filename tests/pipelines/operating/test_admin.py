@@ -2,16 +2,16 @@
 
 import json
 import os
-from contextlib import ExitStack
-from pathlib import Path
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 import yaml
-from manual import blocks, page_named
 from deployments import ADMIN, ROWS, Deployment, X
+from manual import blocks, page_named
 from parties import cli
 from services import Admin, launch, until
 

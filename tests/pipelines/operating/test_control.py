@@ -1,7 +1,6 @@
 """A host sees what its guests have and have had, and can take it back."""
 
 import datetime
-import gc
 import os
 import shutil
 import sqlite3
@@ -10,6 +9,7 @@ import weakref
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from deployments import ROWS, Deployment, X
@@ -17,14 +17,21 @@ from parties import ROOT, cli, params
 from services import At, until
 
 from hetero_boost import Guest, PeerError
+from hetero_boost.data.ids import read_ids
 from hetero_boost.errors import Aborted
-from hetero_boost.host.policy import today
+from hetero_boost.host.policy import Policy, today
+from hetero_boost.host.snapshot import Snapshot
+from hetero_boost.params import HostRules
 from hetero_pipelines import connect, load
+from hetero_pipelines.hosting.datasets import DatasetSource
+from hetero_pipelines.hosting.erasure import ErasureTimes, erase_scorings
+from hetero_pipelines.hosting.guest_scorings import GuestScorings
 from hetero_pipelines.hosting.service import Service
 from hetero_pipelines.hosting.settings import read_service
 from hetero_pipelines.hosting.spent_files import read_spent
 from hetero_pipelines.storage.files import write_record
 from hetero_pipelines.storage.scorings_file import read_scorings, write_scorings
+from hetero_pipelines.tables.settings import Dataset
 
 STRANGER = ROWS[0] | {"id": "nobody"}
 
@@ -45,6 +52,10 @@ def test_models_lists_each_version_with_its_use_and_its_columns(serve):
     deployed.predict("--model-version", 1)
     until(lambda: len(deployed.host.events("job ended")) == 3)
     assert deployed.operate("models")["versions"][0]["last_used"] > second["last_used"]
+    both = ["--suspend", first["version_id"], "--suspend", second["version_id"]]
+    assert [one["state"] for one in deployed.operate("models", *both)["versions"]] == [
+        "suspended"
+    ] * 2
 
 
 @pytest.mark.parametrize("protocol", ["lattice", "sealed"])
@@ -78,18 +89,20 @@ def test_a_suspended_or_deleted_model_is_refused_in_spite_of_any_cache(serve, pr
     deployed.operate("verify")
 
 
-def test_a_job_on_a_model_that_is_suspended_makes_no_version(serve):
+@pytest.mark.parametrize(("flag", "done"), [("--suspend", "suspended"), ("--delete", "deleted")])
+def test_a_job_on_a_model_that_is_taken_back_makes_no_version(serve, flag, done):
     deployed = Deployment(serve)
     model = load("model")
     table = pd.read_csv("guest.csv", index_col="id")
-    suspend = At(3, lambda: deployed.operate("models", "--suspend", model.model_id))
+    suspend = At(3, lambda: deployed.operate("models", flag, model.model_id))
     with connect({"telco": deployed.host.url()}, certs="certs") as hosts:
         settings = params(protocol="lattice")
-        with pytest.raises(PeerError, match="suspended this model"):
+        with pytest.raises(PeerError, match=f"{done} this model"):
             Guest(hosts).fit(
                 table[["a", "b"]], table.y, settings, warm_start=model, callbacks=[suspend]
             )
-    assert len(deployed.operate("models")["versions"]) == 1
+    assert len(list(deployed.state.glob("lender/*/*.json"))) == (flag == "--suspend")
+    assert [one["state"] for one in deployed.operate("models")["versions"]] == [done, done]
     for id_start in ("0" * 8, model.model_id[:4]):
         deployed.operate("models", "--delete", id_start, code=2)
 
@@ -232,7 +245,6 @@ def test_an_old_snapshot_leaves_memory_even_if_a_job_holds_it(serve, fate):
 
         def is_gone():
             service.sweep()
-            gc.collect()
             time.sleep(0.2)
             return ids() is None
 
@@ -245,15 +257,78 @@ def test_an_old_snapshot_leaves_memory_even_if_a_job_holds_it(serve, fate):
         ):
             assert scoring({"rows": ROWS[:1]})[0] == 200
             job = (table[["a"]], table.y, params(protocol="lattice"))
-            with pytest.raises(PeerError, match="changed too long ago"):
+            with pytest.raises(PeerError, match="can no longer keep the table"):
                 Guest(hosts).fit(*job, callbacks=[At(1, remove_and_wait)])
     finally:
         service.stop(Aborted("the test has ended"))
 
 
+def test_a_job_keeps_its_snapshot_while_nobody_has_left_the_table():
+    def snapshot(table):
+        return Snapshot(table, HostRules(), b"key")
+
+    times = ErasureTimes(8)
+    for latest, must_go in ((X.assign(a=1), False), (X[1:], True)):
+        held = snapshot(X)
+        held.checked_at -= 5
+        assert times.must_go(held, snapshot(latest)) == must_go
+
+
+def test_a_newcomer_whom_only_a_replica_has_seen_keeps_its_count(tmp_path):
+    url = f"sqlite:///{tmp_path}/people.db"
+    source = DatasetSource(Dataset(url=url, query="SELECT * FROM people", id="id"), tmp_path, b"k")
+    X[1:].to_sql("people", url)
+    source.snapshot()
+    X[:1].to_sql("people", url, if_exists="append")
+    counts = GuestScorings(tmp_path / "lender", Policy(protocols=("sealed",))).counts
+    counts.admit(read_ids(pd.Index([X.index[0], "gone"])), np.arange(2))
+    erase_scorings(tmp_path / "lender/scorings", [source])
+    assert len(read_scorings(tmp_path / "lender/scorings").tally.hashes) == 1
+
+
+def test_no_id_of_a_faulty_table_reaches_the_state(serve):
+    deployed = Deployment(serve)
+    deployed.replace_table(pd.concat([X, X[:1], X[:1]]).rename({X.index[0]: "ann-1234"}))
+    deployed.predict(code=4)
+    until(lambda: "ann-1234" in str(deployed.host.events("job ended")))
+    deployed.stop_in_order()
+    files = [path for path in deployed.state.rglob("*") if path.is_file()]
+    assert [path.name for path in files if b"ann-1234" in path.read_bytes()] == []
+
+
+def test_the_end_of_a_partnership_leaves_a_sound_state_and_its_usage(serve):
+    deployed = Deployment(serve, protocol="sealed")
+    deployed.predict()
+    deployed.stop_in_order()
+    host = deployed.host
+    shutil.rmtree(deployed.state / "lender")
+    deployed.operate("verify", code=3)
+    (host.folder / "certs/trusted/lender.pem").unlink()
+    host.settings = host.settings.partition("[guests")[0]
+    host.start()
+    deployed.operate("verify")
+    assert deployed.operate("usage")["usage"][0]["scored_rows"] == len(X)
+
+
+def test_a_mark_that_cannot_be_read_ends_the_job_and_not_the_service(serve):
+    deployed = Deployment(serve)
+    model = load("model")
+    table = pd.read_csv("guest.csv", index_col="id")
+
+    def spoil():
+        (deployed.state / "lender" / model.model_id / "withdrawn").mkdir()
+        until(lambda: len(deployed.host.events("job ended")) == 2)
+
+    with connect({"telco": deployed.host.url()}, certs="certs") as hosts, pytest.raises(PeerError):
+        job = (table[["a", "b"]], table.y, params(protocol="lattice"))
+        Guest(hosts).fit(*job, warm_start=model, callbacks=[At(3, spoil)])
+    deployed.stop_in_order()
+
+
 def test_a_host_audits_its_own_table_alone(folder):
     X[["c", "d", "e"]].to_csv("host.csv")
-    alone = ["audit", "--host", "telco=host.csv", "--id", "id", "--rounds", 3, "--depth", 2]
+    Path("host.toml").write_text('listen = "a:1"\n[datasets.people]\npath = "host.csv"\nid = "id"')
+    alone = ["audit", "--host", "telco=host.toml", "--rounds", 3, "--depth", 2]
     result = cli(*alone, "--made-up-rows", 250)
     baseline, standard = result["modes"][:2]
     assert result["made_up_guest"] and "250 of the host's people" in result["log"]

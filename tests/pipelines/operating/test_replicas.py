@@ -1,12 +1,18 @@
 """Look-ups outlast the loss of a host's process, and its caps hold over all of them."""
 
+import os
 import signal
+import time
 from collections import Counter
 
 import pytest
 from deployments import ADMIN, ROWS, Deployment, load_on
 from parties import cli
 from services import until
+
+from hetero_boost.host.spent import Spent
+from hetero_pipelines.storage.files import write_record
+from hetero_pipelines.storage.locks import folder_lock
 
 
 @pytest.mark.parametrize("protocol", ["lattice", "sealed"])
@@ -89,5 +95,33 @@ def test_what_a_replica_cannot_do_is_refused(serve):
     cli(*check, f"telco=grpcs://127.0.0.1:{host.port},127.0.0.1:{replica.port}/people")
 
     host.reload(host.settings + "lookups_per_second = 10")
-    assert "cannot hold across replicas" in replica.reload()["message"]
+    assert "cannot hold across replicas" in host.events("warning")[-1]["message"]
     assert "cannot hold across replicas" in cli(*start, code=2)["message"]
+
+
+def test_a_rate_that_a_reload_brings_in_is_not_got_round_at_a_replica(serve):
+    deployed = Deployment(serve, flags=ADMIN)
+    host, replica = deployed.host, deployed.host.replica("two")
+    with deployed.scoring(hosts=[host, replica]) as service:
+        host.reload(host.settings + "lookups_per_second = 0.01")
+        assert replica.reload()["event"] == "reloaded"
+        assert [service({"rows": [row]})[0] for row in ROWS[:3]] == [200, 503, 503]
+    assert "lookups_per_second" in replica.admin("/readyz")[1]
+
+
+def test_a_process_is_not_ready_while_another_keeps_the_counts_locked(serve):
+    deployed = Deployment(serve, flags=ADMIN)
+    until(deployed.host.admin.is_ready)
+    with folder_lock(deployed.state / "lender"):
+        assert "keeps the counts of lender locked" in deployed.host.admin("/readyz")[1]
+    assert deployed.host.admin.is_ready()
+
+
+def test_a_retired_replicas_counts_end_with_their_period(serve):
+    deployed = Deployment(serve, 'max_scored_rows = 350\ncaps_renew = "year"')
+    retired = deployed.state / "lender/people@old.spent"
+    write_record(retired, Spent(scored_rows=100))
+    assert "250 are left" in deployed.predict(code=4)["message"]
+    os.utime(retired, (time.time() - 400 * 86400,) * 2)
+    deployed.predict()
+    assert deployed.operate("usage")["usage"][0]["scored_rows_left"] == 50
