@@ -85,7 +85,7 @@ def _check(settings: ServiceSettings, file: Path, *, is_replica: bool) -> dict[s
         dataset = ServedDataset(name, wanted, file.parent, secrets.token_bytes(_KEY_BYTES), times)
         snapshot = dataset.check()
         if dataset.is_stale(snapshot):
-            raise DataError(f"datasets.{name}: it is older than its max_age_hours")
+            raise DataError(f"datasets.{name}: it is stale by its max_age_hours")
         rows, columns = len(snapshot.frame.index), len(snapshot.frame.columns)
         datasets[name] = {"rows": rows, "columns": columns}
         print(f"dataset {name} has {rows:,} rows and {columns:,} columns")

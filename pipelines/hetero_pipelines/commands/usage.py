@@ -55,7 +55,7 @@ def _explain(usage: Usage, settings: ServiceSettings) -> None:
     if usage.since is not None:
         say(f"The records begin on {usage.since.partition('T')[0]}. Months are in UTC.")
     if usage.open_records:
-        say(f"{usage.open_records} of them are still open, and reach the audit file as they end.")
+        say(f"Open records, which the audit file gets as they end: {usage.open_records}.")
     for guest, policy in settings.guests.items():
         if policy.has_ended:
             say(f"The policy of {guest} ended on {policy.end_date}.")

@@ -69,13 +69,18 @@ class Configuration:
             if policy.has_ended:
                 doubts.append(f"guests.{name}: its policy ended on {policy.end_date}")
         if self._is_replica or any(self._state.glob("replica-*.lock")):
-            doubts += [f"{problem}, so they answer it no more" for problem in self._rate_problems()]
+            doubts += [
+                f"{problem}, so any replica stops answering it once reloaded"
+                for problem in self._rate_problems()
+            ]
         return doubts + self._shortened_by_erasure()
 
     def require_fit_to_start(self) -> None:
         """Refuse a state that cannot be written, and a limit that a replica cannot hold."""
-        nearest = next(path for path in (self._state, *self._state.parents) if path.exists())
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        nearest = next(
+            path for path in (self._state, *self._state.parents) if os.path.lexists(path)
+        )
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
             raise InvalidArgument(f"state: this user cannot write in {nearest}")
         if self._is_replica and (problems := self._rate_problems()):
             advice = 'take it out, and use max_offered_ids with caps_renew = "day"'
@@ -86,7 +91,7 @@ class Configuration:
         return [
             f"guests.{name}: lookups_per_second cannot hold across replicas"
             for name, policy in self.settings.guests.items()
-            if policy.lookups_per_second is not None
+            if policy.has_lookup_rate
         ]
 
     def _shortened_by_erasure(self) -> list[str]:

@@ -133,9 +133,8 @@ class DatasetSource:
         if not self._dataset.path:
             return time.time()
         path = self._folder / self._dataset.path
-        stats = [file.stat() for file in (path, *path.rglob("*")) if file.is_file()]
-        # A time of writing that lies in the future would keep a file fresh until then.
-        return max((min(stat.st_mtime, stat.st_ctime) for stat in stats), default=0.0)
+        files = [file for file in (path, *path.rglob("*")) if file.is_file()]
+        return max((file.stat().st_mtime for file in files), default=0.0)
 
     def _is_current(
         self, last: _LastRead, id_columns: tuple[str, ...], file_stamp: object, since: float

@@ -47,7 +47,7 @@ class GuestLookups:
     @property
     def can_hold_rate(self) -> bool:
         """False at a replica whose policy has a rate. Only the service answers then."""
-        return not self._is_replica or self.policy.lookups_per_second is None
+        return not (self._is_replica and self.policy.has_lookup_rate)
 
     def answer(self, data: bytes) -> LookedUp:
         """Answer a serialised question, or refuse it. Either way, count the call."""

@@ -19,6 +19,7 @@ from hetero_pipelines.logs import log
 from hetero_transfer.background import run_in_background
 
 SECONDS_PER_HOUR = 3600
+_CLOCK_SKEW_HOURS = 1  # by which the machine that wrote a file may be ahead of ours
 _RETRY_SECONDS = 10  # after a failed read of a table that shows no change
 _MIN_QUERY_SECONDS = 60  # between two runs of a query that only readiness asks for
 
@@ -59,16 +60,17 @@ class ServedDataset(DatasetSource):
         return None if last is None else last.snapshot
 
     def is_stale(self, snapshot: Snapshot) -> bool:
-        """Say whether a snapshot is older than the dataset's greatest age."""
+        """Say whether a snapshot is older than the dataset's greatest age, or its date is wrong."""
         hours = self.settings.max_age_hours
-        return hours is not None and time.time() - snapshot.dated > hours * SECONDS_PER_HOUR
+        age = (time.time() - snapshot.dated) / SECONDS_PER_HOUR
+        return hours is not None and not -_CLOCK_SKEW_HOURS <= age <= hours
 
     def require_fresh(self, snapshot: Snapshot) -> None:
         """Refuse a snapshot that is too old to serve."""
         if self.is_stale(snapshot):
             raise Refusal(
                 f"its dataset {self._name!r} is stale: it is over {self.settings.max_age_hours:g} "
-                "hours old, and its owner has to renew it"
+                "hours old or dated in the future, and its owner has to renew it"
             )
 
     def check(self) -> Snapshot:
@@ -124,7 +126,7 @@ class ServedDataset(DatasetSource):
         else:
             self.is_readable = True
             is_stale = self.is_stale(snapshot)
-            self._note("is older than its max_age_hours, and is refused" if is_stale else "")
+            self._note("is stale by its max_age_hours, and is refused" if is_stale else "")
 
     def _note(self, problem: str) -> None:
         if problem and problem != self._problem:

@@ -61,6 +61,11 @@ class GuestPolicy(Policy):
     def has_ended(self) -> bool:
         return self.end_date is not None and today() > self.end_date
 
+    @property
+    def has_lookup_rate(self) -> bool:
+        """Whether the guest may make look-ups, and only so many a second."""
+        return "lookup" in self.tasks and self.lookups_per_second is not None
+
     def require_in_force(self) -> None:
         """Refuse once the policy has ended."""
         if self.has_ended:

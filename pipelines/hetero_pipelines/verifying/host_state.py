@@ -208,6 +208,8 @@ def _check_spent(path: Path, findings: Findings) -> None:
         audited = None
     way_out = "restore it, or restart the service, which goes on from the audit file's counts"
     if not path.exists():
+        if not path.parent.exists():
+            way_out += ". If this guest has been removed for good, verify with --service"
         if audited is not None:
             findings.add(path, Status.MISSING, f"{path} is lost; {way_out}")
         return

@@ -210,6 +210,8 @@ def test_a_stale_dataset_is_refused_until_it_is_renewed(serve):
         deployed.replace_table(X[["c", "d"]])
         until(lambda: service({"rows": ROWS[:1]})[0] == 200)
     deployed.predict()
+    os.utime(deployed.table, (time.time() + 25 * 3600,) * 2)
+    assert "dated in the future" in deployed.predict(code=4)["message"]
 
 
 def test_a_removed_person_leaves_the_counts_and_the_look_ups_though_nobody_calls(serve):

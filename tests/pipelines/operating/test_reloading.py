@@ -101,7 +101,9 @@ def test_check_reads_everything_and_touches_nothing(serve):
     }.items():
         assert problem in check(host.settings.replace('id = "id"', line), (2, 3))["message"]
     assert "2027-06-30" in check(host.settings + "end_date = 20270630", 2)["message"]
-    assert "cannot write" in check(f'state = "people.csv/x"\n{host.settings}', 2)["message"]
+    (host.folder / "volume").symlink_to("unmounted")
+    for state in ("people.csv/x", "volume"):
+        assert "cannot write" in check(f'state = "{state}"\n{host.settings}', 2)["message"]
     shutil.copy("certs/key.pem", host.folder / "certs")
     assert "is not the key" in check(host.settings, 2)["message"]
     assert not (host.folder / "state").exists()

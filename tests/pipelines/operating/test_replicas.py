@@ -85,6 +85,7 @@ def test_an_ids_scorings_are_counted_over_the_processes(serve):
 
 def test_what_a_replica_cannot_do_is_refused(serve):
     host = serve(start=False)
+    host.settings = host.settings.replace('"predict"]', '"predict", "lookup"]')
     host.file.write_text(f'listen = "127.0.0.1:0"\n{host.settings}')
     start = ["serve-host", host.file, "--replica", "two", "--listen", "127.0.0.1:0"]
     assert "start the service once" in cli(*start, code=2)["message"]
