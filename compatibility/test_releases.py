@@ -415,7 +415,7 @@ def test_the_first_releases_host_gives_reasons_but_no_shap_or_drift(pythons, fol
     with old.serving() as service:
         old.train(service, "multiclass")
         predict = ["predict", *old._model(service), "--data", "first.csv", "--out", "why.csv"]
-        assert "is too old for `shap`" in old.guest.run(*predict, "--shap", code=4)["message"]
+        assert "is too old for --shap" in old.guest.run(*predict, "--shap", code=4)["message"]
         summary = old.guest.run(*predict, "--reasons", 1)
     assert summary["drift"] == {"columns": {}, "hosts": {"telco": None}}
     assert pd.read_csv(old.guest.folder / "why.csv").reason_1.notna().any()
