@@ -59,7 +59,7 @@ sanitize:
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 build/sanitize/bin/pytest -q --timeout=1800 $(SANITIZED)
 SANITIZED ?= tests/boost/tree tests/boost/test_metrics.py tests/crypto tests/boost/wire/test_fuzz.py \
-	tests/boost/protocols/sealed
+	tests/boost/protocols/sealed tests/boost/model/test_shap.py
 
 campaign: $(VENV)/installed-test
 	HETERO_BOOST_FAULTS=200 $(BIN)/pytest -q -s tests/pipelines/hosting/test_campaign.py

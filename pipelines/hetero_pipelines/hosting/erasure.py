@@ -15,7 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hetero_boost.host.scorings import hash_ids
+from hetero_boost.arrays import Bits
+from hetero_boost.host.scorings import Hashes, hash_ids
 from hetero_boost.host.snapshot import Snapshot
 from hetero_pipelines.hosting.datasets import DatasetSource
 from hetero_pipelines.logs import log
@@ -70,11 +71,15 @@ def erase_scorings(path: Path, sources: Iterable[DatasetSource]) -> None:
         if len(gone) == 0:
             return
         ids = source.snapshot(since=counted_at).ids
-        gone = gone[~np.isin(gone, hash_ids(ids.keys, stored.key))]
+        gone = gone[_is_not_among(gone, hash_ids(ids.keys, stored.key))]
     if len(gone) == 0:
         return
     with folder_lock(path.parent):
         latest = read_scorings(path)
-        write_scorings(path, latest.keeping(~np.isin(latest.tally.hashes, gone)))
+        write_scorings(path, latest.keeping(_is_not_among(latest.tally.hashes, gone)))
     message = f"the counts of {len(gone):,} ids that no dataset has any more are erased"
     log("erased", guest=path.parent.name, ids=len(gone), message=message)
+
+
+def _is_not_among(hashes: Hashes, others: Hashes) -> Bits:
+    return np.isin(hashes, others, invert=True, kind="sort")  # NumPy 2.0's other kind overflows
