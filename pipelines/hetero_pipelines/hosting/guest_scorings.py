@@ -19,7 +19,7 @@ from hetero_boost.host.policy import Policy, today
 from hetero_boost.host.scorings import News, ScoringCounts
 from hetero_boost.protocols import SEALED
 from hetero_pipelines.hosting.spent_files import audit_lines_of_guest
-from hetero_pipelines.logs import log
+from hetero_pipelines.logs import AUDIT_FILE, log
 from hetero_pipelines.storage.files import DamagedFile
 from hetero_pipelines.storage.locks import folder_lock
 from hetero_pipelines.storage.scorings_file import (
@@ -92,7 +92,7 @@ def _renew(path: Path, period_start: datetime.date) -> None:
 def audited_total(path: Path) -> int:
     """Return the total in the last audit record that has one for this file, or else 0."""
     folder = path.parent
-    for line in audit_lines_of_guest(folder.parent / "audit.jsonl", folder.name):
+    for line in audit_lines_of_guest(folder.parent / AUDIT_FILE, folder.name):
         try:
             return int(json.loads(line)["scorings"])
         except (ValueError, KeyError, TypeError):  # a torn record, or one without the total

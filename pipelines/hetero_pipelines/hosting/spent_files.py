@@ -15,7 +15,7 @@ from pathlib import Path
 from hetero_boost.host.policy import Policy
 from hetero_boost.host.spent import Counts, Spent
 from hetero_pipelines.jobs.history import History
-from hetero_pipelines.logs import log
+from hetero_pipelines.logs import AUDIT_FILE, log
 from hetero_pipelines.storage.checksums import checksum_line
 from hetero_pipelines.storage.files import DamagedFile, read_record, write_record
 
@@ -138,7 +138,7 @@ def has_shares_but_no_counts(guest_folder: Path) -> bool:
 
 def audited_counts(path: Path) -> Spent | None:
     """Return the counts in the last audit record that has this file's, unless they are all 0."""
-    for line in audit_lines_of_guest(path.parent.parent / "audit.jsonl", path.parent.name):
+    for line in audit_lines_of_guest(path.parent.parent / AUDIT_FILE, path.parent.name):
         try:
             audited = Spent.model_validate(json.loads(line)["spent"][path.stem])
         except (ValueError, KeyError, TypeError):  # a torn record, or one without these counts

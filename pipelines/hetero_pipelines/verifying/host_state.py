@@ -21,6 +21,7 @@ from hetero_pipelines.hosting.spent_files import (
     read_spent,
 )
 from hetero_pipelines.jobs.history import History
+from hetero_pipelines.logs import AUDIT_FILE
 from hetero_pipelines.storage.checkpoint_files import read_host_checkpoint
 from hetero_pipelines.storage.column_registers import read_register
 from hetero_pipelines.storage.files import DamagedFile, is_lost, read_record
@@ -123,7 +124,7 @@ def _read_share(path: Path) -> HostShare:
 def _check_records(state: Path, findings: Findings, guests: Collection[str] | None) -> None:
     """Check what only a service has: its history, its audit file and its counts."""
     history = History(state)
-    audit_file = state / "audit.jsonl"
+    audit_file = state / AUDIT_FILE
     if history.path.exists():
         way_out = "; restore it from a backup, or leave it, and the service sets it aside"
         findings.read(history.path, history.check, way_out)
