@@ -17,17 +17,18 @@ from hetero_boost.data.lazy_frame import require_frame
 from hetero_boost.data.people import columns_to_match, id_names, ids_to_match
 from hetero_boost.errors import DataError, InvalidArgument
 from hetero_boost.guest.hosts import Hosts
+from hetero_boost.guest.matching import send_blinded_ids
 from hetero_boost.guest.roster import HostState
 from hetero_boost.guest.session import Session
 from hetero_boost.params import MAX_ROWS, Params
 from hetero_boost.screening.result import Screening
 from hetero_boost.wire import variables
-from hetero_boost.wire.matching import ID_DOMAIN, IDS_PER_TASK, sortable_tags
+from hetero_boost.wire.matching import sortable_tags
 from hetero_boost.wire.requests import UNKNOWN_TASK, MatchRequest
-from hetero_boost.workers.interface import Workers, split_work
+from hetero_boost.workers.interface import Workers
 from hetero_crypto.blinding import POINT_BYTES, TAG_BYTES, Blinder
 from hetero_crypto.numbers import Malformed
-from hetero_transfer.arrays import receive_rows, send_rows
+from hetero_transfer.arrays import receive_rows
 from hetero_transfer.channel import Channel
 from hetero_transfer.errors import PeerError
 
@@ -158,12 +159,7 @@ def _count_common_ids(channel: Channel, workers: Workers, ids: Ids) -> HostCount
     """Have one host blind our ids too and shuffle them, and count their tags in its list."""
     blinder = Blinder()  # one for each host, so that hosts cannot compare what they were sent
     count = len(ids.keys)
-    blinding = [
-        workers.submit(blinder.blind, ids.keys[part], ID_DOMAIN)
-        for part in split_work(count, workers, IDS_PER_TASK)
-    ]
-    for task in blinding:
-        send_rows(channel, variables.BLINDED_IDS, task.result(), _TAG)
+    send_blinded_ids(channel, workers, _TAG, ids, blinder)
     host_ids = channel.receive(variables.ID_REPLY, _TAG).count
     channel.require(0 < host_ids <= MAX_ROWS, "its number of ids is out of range")
     unblinding = [

@@ -189,17 +189,24 @@ def _find_overlap(
         raise channel.broke(str(error)) from None
 
 
+def send_blinded_ids(
+    channel: Channel, workers: Workers, tag: Tag, ids: Ids, blinder: Blinder
+) -> None:
+    """Blind our distinct ids on the workers, and send each part to a host as it is ready."""
+    blinding = [
+        workers.submit(blinder.blind, ids.keys[part], ID_DOMAIN)
+        for part in split_work(len(ids.keys), workers, IDS_PER_TASK)
+    ]
+    for task in blinding:
+        send_rows(channel, variables.BLINDED_IDS, task.result(), tag)
+
+
 def _compare_tags(
     channel: Channel, workers: Workers, tag: Tag, ids: Ids, blinder: Blinder, host_ids: int
 ) -> Overlap:
     """Do steps 1 and 4: have the host blind our ids too, and look their tags up in its list."""
     count = len(ids.keys)
-    blinding = [
-        workers.submit(blinder.blind, ids.keys[part], ID_DOMAIN)
-        for part in split_work(count, workers, IDS_PER_TASK)
-    ]
-    for task in blinding:
-        send_rows(channel, variables.BLINDED_IDS, task.result(), tag)
+    send_blinded_ids(channel, workers, tag, ids, blinder)
     unblinding = [
         workers.submit(blinder.unblind, points)
         for points in receive_rows(channel, variables.REBLINDED_IDS, count, POINT_BYTES, tag)

@@ -271,7 +271,8 @@ class UsageMeter:
             if not is_capped or (lookup is not None and self._is_stored_ahead(*lookup)):
                 yield
                 return
-            with self._sharing() as self._others:
+            with self._sharing() as others:
+                self._others = others
                 yield
 
     def _is_stored_ahead(self, ids: int, rows: int) -> bool:

@@ -13,7 +13,7 @@ import mmap
 import os
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -128,7 +128,7 @@ class AuditTrail:
         """Append a record to the audit file and the ledger. Say whether the audit file has it."""
         written = audit(self.state, record)
         if written is not None:
-            self._add_to_ledger(iter([entry_of(written)]))
+            self._add_to_ledger([entry_of(written)])
         return written is not None
 
     def fill_ledger(self) -> None:
@@ -157,12 +157,13 @@ class AuditTrail:
             with suppress(FileNotFoundError):
                 drafts.append(entry_of(read_draft(path)))
         seen = set()
-        closed = itertools.chain(self._ledger_entries(), audited_entries(self.state))
-        for entries, are_open in ((closed, False), (iter(drafts), True)):
-            for entry in entries:
-                if entry.key not in seen:
-                    seen.add(entry.key)
-                    yield entry, are_open
+        for entry in itertools.chain(self._ledger_entries(), audited_entries(self.state)):
+            if entry.key not in seen:
+                seen.add(entry.key)
+                yield entry, False
+        for entry in drafts:
+            if entry.key not in seen:
+                yield entry, True
 
     def _ledger_entries(self) -> Iterator[Entry]:
         if not self._ledger.path.exists() and (left_out := compressed_audit_files(self.state)):
@@ -210,10 +211,10 @@ class AuditTrail:
                 entry = entry_of(json.loads(text.readline()))
             except ValueError:  # the crash cut it short
                 return False
-        self._add_to_ledger(iter([entry]))
+        self._add_to_ledger([entry])
         return True
 
-    def _add_to_ledger(self, entries: Iterator[Entry]) -> None:
+    def _add_to_ledger(self, entries: Iterable[Entry]) -> None:
         try:
             self._ledger.add(entries)
         except DataError as error:

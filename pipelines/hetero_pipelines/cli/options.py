@@ -461,7 +461,7 @@ class ServeScoresOptions(Settings):
     """The model that `serve-scores` serves, and how."""
 
     model: Path = Field(description=_MODEL_HELP)
-    port: int = Field(8080, ge=0, le=65535, description="The port. 0 takes a free one.")
+    port: int = Field(8080, ge=0, le=MAX_PORT, description="The port. 0 takes a free one.")
     bind: str = Field(
         "127.0.0.1", description="The address. Off loopback it needs a token and TLS."
     )

@@ -13,6 +13,7 @@ from hetero_pipelines.connecting.dask import workers_for
 from hetero_pipelines.hosting.erasure import ErasureTimes
 from hetero_pipelines.hosting.lookup_sessions import MOST_SESSIONS
 from hetero_pipelines.hosting.settings import ServiceSettings
+from hetero_pipelines.hosting.state_lock import has_had_replicas
 from hetero_pipelines.settings_file import resolve_callback
 from hetero_pipelines.tables.settings import Dataset
 from hetero_pipelines.tables.sql import database_url
@@ -68,7 +69,7 @@ class Configuration:
         for name, policy in guests.items():
             if policy.has_ended:
                 doubts.append(f"guests.{name}: its policy ended on {policy.end_date}")
-        if self._is_replica or any(self._state.glob("replica-*.lock")):
+        if self._is_replica or has_had_replicas(self._state):
             doubts += [
                 f"{problem}, so any replica stops answering it once reloaded"
                 for problem in self._rate_problems()
@@ -95,7 +96,7 @@ class Configuration:
         ]
 
     def _shortened_by_erasure(self) -> list[str]:
-        """Name each setting that is longer than `erase_seconds` allows."""
+        """Name each dataset whose `refresh_seconds` is longer than `erase_seconds` allows."""
         settings = self.settings
         longest_refresh = ErasureTimes(settings.erase_seconds).pass_seconds
         return [

@@ -132,9 +132,7 @@ class DatasetSource:
         """Return when the file, or any in the folder, was last written. A query's is now."""
         if not self._dataset.path:
             return time.time()
-        path = self._folder / self._dataset.path
-        files = [file for file in (path, *path.rglob("*")) if file.is_file()]
-        return max((file.stat().st_mtime for file in files), default=0.0)
+        return parquet.last_written(self._folder / self._dataset.path)
 
     def _is_current(
         self, last: _LastRead, id_columns: tuple[str, ...], file_stamp: object, since: float

@@ -47,7 +47,10 @@ class ErasureTimes:
         return self.is_too_long_ago(snapshot.checked_at)
 
     def must_go(self, held: Snapshot, latest: Snapshot | None) -> bool:
-        """Say whether a job has to give its snapshot up. It need not while nobody has left."""
+        """Say whether a job has to give its snapshot up. It need not while nobody has left.
+
+        If the `latest` table still has all of its people, the snapshot is marked as checked anew.
+        """
         if self.has_outlasted(held) and latest is not None:
             is_known, _ = latest.ids.find(held.ids.keys.tolist())
             if is_known.all():
@@ -55,7 +58,7 @@ class ErasureTimes:
         return self.has_outlasted(held)
 
     def is_too_long_ago(self, moment: float) -> bool:
-        """Say the same of whatever was current at this moment, by the monotonic clock."""
+        """Say whether what was current at this moment, by the monotonic clock, has to be let go."""
         return time.monotonic() - moment > self.erase_seconds / 2
 
 
@@ -82,4 +85,5 @@ def erase_scorings(path: Path, sources: Iterable[DatasetSource]) -> None:
 
 
 def _is_not_among(hashes: Hashes, others: Hashes) -> Bits:
+    """Say which of some hashes are absent from the others."""
     return np.isin(hashes, others, invert=True, kind="sort")  # NumPy 2.0's other kind overflows

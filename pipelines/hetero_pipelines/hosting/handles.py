@@ -94,10 +94,15 @@ class Handles:
     def end_holds(self, must_go: Callable[[str, Snapshot], bool]) -> None:
         """End the jobs that hold a dataset's snapshot which must go, and drop their handles."""
         with self._lock:
-            held = [(jobs, *job) for jobs in self._by_guest.values() for job in jobs.items()]
+            held = [
+                (jobs, job_id, handle)
+                for jobs in self._by_guest.values()
+                for job_id, handle in jobs.items()
+            ]
         why = "it can no longer keep the table that this job began with; start the job afresh"
         for jobs, job_id, handle in held:
-            if any(must_go(*hold) for hold in list(handle.snapshots.items())):
+            snapshots = handle.snapshots.copy()  # the job may be adding one
+            if any(must_go(dataset, snapshot) for dataset, snapshot in snapshots.items()):
                 with self._lock:
                     if jobs.get(job_id) is handle:
                         del jobs[job_id]

@@ -97,7 +97,8 @@ class Service:
         self._expiry.follow(self._configuration.expiries)
         self._handles = Handles(settings.hold_seconds)
         self._lock = threading.Lock()  # keeps a sweep from seeing half of a reload
-        self._datasets: dict[str, ServedDataset] = {}  # look-ups hold this very dict
+        # Each guest's look-ups read this dict, so a reload changes it and never replaces it.
+        self._datasets: dict[str, ServedDataset] = {}
         self._datasets |= self._datasets_for(settings)
         # A guest that has lost its policy keeps its account, so that no file has two meters.
         self._accounts: dict[str, GuestAccount] = {}
@@ -286,7 +287,7 @@ class Service:
             self._trail.recover()
 
     def _keep_house(self) -> None:
-        """Have old files and counts deleted, and drop from memory the counts that were."""
+        """Have old checkpoints and leavers' counts deleted, and drop those counts from memory."""
         if self._housekeeping is not None:
             settings, datasets = self._settings_and_datasets()
             self._housekeeping.do_what_is_due(settings, list(datasets.values()))

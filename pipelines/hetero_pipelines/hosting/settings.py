@@ -14,7 +14,7 @@ from hetero_boost.settings import Names
 from hetero_pipelines.jobs.history import KEPT_JOBS, SERVICE_STATE
 from hetero_pipelines.settings_file import check_settings, read_toml, with_underscores
 from hetero_pipelines.tables.settings import Dataset
-from hetero_transfer.addresses import MAX_PORT
+from hetero_transfer.addresses import MAX_PORT, split_address
 
 Name = Annotated[str, Field(pattern=PARTY_NAME)]
 _MAX_QUOTED_CHARACTERS = 64
@@ -107,8 +107,8 @@ class ServiceSettings(ComputeSettings):
     @model_validator(mode="after")
     def _check_port_and_names(self) -> Self:
         """Refuse a port that cannot be, a dataset with no id, and a guest's unknown dataset."""
-        _, _, port = self.listen.rpartition(":")
-        if int(port) > MAX_PORT:
+        _, port = split_address(self.listen)
+        if port > MAX_PORT:
             raise ValueError("listen: there is no such port")
         for name, dataset in self.datasets.items():
             if not dataset.id:

@@ -94,7 +94,11 @@ def stored_use(paths: Iterable[Path], policy: Policy) -> Counts:
 
 
 def dated(spent: Spent, path: Path) -> Spent:
-    """Date counts from before the caps renewed by their file, whose process may never run again."""
+    """Return another process's counts with a day: their own, or else that of their file.
+
+    Counts that were stored before the caps came to renew have none. A retired replica never adds
+    it, so they would otherwise count in every period.
+    """
     if spent.day is not None:
         return spent
     written = datetime.datetime.fromtimestamp(path.stat().st_mtime, datetime.UTC)

@@ -23,9 +23,18 @@ def lock_state(state: Path, replica: str | None) -> None:
         make_private_folder(state)
         path = state
     else:
-        path = require_state(state) / f"replica-{replica}.lock"
+        path = require_state(state) / _replica_lock(replica)
         make_private_file(path)
     descriptor = os.open(path, os.O_RDONLY)  # never closed, as that would free the lock
     if not try_to_lock(descriptor):
         who = "service" if replica is None else f"replica named {replica}"
         raise InvalidArgument(f"another {who} is using {state}")
+
+
+def has_had_replicas(state: Path) -> bool:
+    """Say whether some replica has run with this state, and has not been retired since."""
+    return any(state.glob(_replica_lock("*")))
+
+
+def _replica_lock(name: str) -> str:
+    return f"replica-{name}.lock"

@@ -4,6 +4,7 @@ The guest and each host run it on their own table. Its files are held open, so e
 comes from one state of the table, even if another is renamed over it meanwhile.
 """
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +32,16 @@ def is_text(column: Any) -> bool:
 
 def stamp(path: Path) -> object:
     """Return a value that changes whenever the file does, or any file in the folder."""
-    stats = [file.stat() for file in [path, *sorted(path.rglob("*"))] if file.is_file()]
-    return [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+    return [(one.st_ino, one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in _stats(path)]
+
+
+def last_written(path: Path) -> float:
+    """Return when the file, or any file in the folder, was last written. With none, that is 0."""
+    return max((one.st_mtime for one in _stats(path)), default=0.0)
+
+
+def _stats(path: Path) -> list[os.stat_result]:
+    return [file.stat() for file in [path, *sorted(path.rglob("*"))] if file.is_file()]
 
 
 class Parquet:
